@@ -59,10 +59,7 @@ class Builder:
         self.__signature__ = inspect.Signature(
             sorted([added, *public], key=lambda p: (p.kind, p.default is not p.empty))
         )
-        self._names = list(self.__signature__.parameters)
-        self._unless_given = {"lengths": None, **self.defaults}
-        self._name_set = frozenset(self._names)
-        self._positional = sum(p.kind is not p.KEYWORD_ONLY for p in self.__signature__.parameters.values())
+        self._bind = _binder(function.__name__, self.__signature__)
         self._options = [parameter.name for parameter in parameters if parameter.name not in self.inputs]
         self._recent: dict[object, Batch] = {}
         self._match = functools.lru_cache(maxsize=1024)(self._match_shapes)
@@ -72,34 +69,30 @@ class Builder:
         return self.function.__qualname__
 
     def __repr__(self) -> str:
-        return f"<builder {self.function.__name__}({', '.join(self._names)})>"
+        return f"<builder {self.function.__name__}({', '.join(self.__signature__.parameters)})>"
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Hypergraph:
-        given = self._unless_given.copy()
-        given.update(zip(self._names, arguments, strict=False), **keywords)
-        repeated = keywords and not keywords.keys().isdisjoint(self._names[: len(arguments)])
-        if given.keys() != self._name_set or len(arguments) > self._positional or repeated:
-            self.__signature__.bind(*arguments, **keywords)  # raises the usual TypeError
-        arrays, packed, shapes = {}, {}, []
+        given = self._bind(*arguments, **keywords)
+        arrays, packed, lengths = {}, {}, given["lengths"]
+        key: list[Any] = [options := tuple([given[name] for name in self._options])]
         for name in self.inputs:
             if isinstance(value := given[name], Packed):
                 packed[name], value = value, value.values
             if value is not None or name not in self.defaults:
                 arrays[name] = value = as_array(name, value)
-            shapes.append(value if value is None else value.shape)
-        options = tuple(map(given.get, self._options))
+            key.append(value if value is None else value.shape)
         try:
-            like = self._recent.get(key := (options, *shapes))
+            like = self._recent.get(shapes := tuple(key))
         except TypeError:
             names = ", ".join(self._options)
             raise SemiringError(f"arguments with no declared axes ({names}) must be hashable") from None
-        if packed or given["lengths"] is not None:
-            batch = self._batch(arrays, packed, given["lengths"], options)
+        if packed or lengths is not None:
+            batch = self._batch(arrays, packed, lengths, options)
         elif like:
             batch = like.with_arrays(arrays)
         else:
             batch = self._batch(arrays, packed, None, options)
-            self._recent = {key: batch.emptied(), **(self._recent if len(self._recent) < _RECENT_SHAPES else {})}
+            self._recent = {shapes: batch.emptied(), **(self._recent if len(self._recent) < _RECENT_SHAPES else {})}
         return Hypergraph(batch, self, given, self.output)
 
     def _batch(
@@ -202,6 +195,17 @@ class Family:
             with contextlib.suppress(BuilderError):  # what an empty input's rules leave out may still be a key
                 template.keys |= self._trace(longer)[1].keys
         return guards, template
+
+
+def _binder(name: str, signature: inspect.Signature) -> Callable[..., dict[str, Any]]:
+    """A function with this signature that returns its arguments by name. `Signature.bind` takes ten times as long."""
+    parameters = signature.parameters.values()
+    bare = inspect.Signature([p.replace(default=p.empty, annotation=p.empty) for p in parameters])
+    bind = eval(f"lambda {str(bare)[1:-1]}: {{{', '.join(f'{p.name!r}: {p.name}' for p in parameters)}}}")
+    optional = [p for p in parameters if p.default is not p.empty]
+    bind.__defaults__ = tuple(p.default for p in optional if p.kind is not p.KEYWORD_ONLY)
+    bind.__kwdefaults__, bind.__qualname__ = {p.name: p.default for p in optional if p.kind is p.KEYWORD_ONLY}, name
+    return bind
 
 
 def _last_line(function: Callable[..., Any]) -> Site:

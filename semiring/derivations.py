@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -23,9 +24,12 @@ class Uses(NamedTuple):
 class Found:
     """Derivations in bulk, in the order in which they were found. Each has an owner: a member of the batch."""
 
+    reader: Any = None
+    _cells: list[Cells] | None = None
+    _outputs: list[Any] | None = None
+
     def __init__(self, members: int, owners: np.ndarray, scores: np.ndarray, used: Mapping[str, Uses]) -> None:
         self.members, self.owners, self.scores, self.used = members, owners, scores, used
-        self.reader: Any = None
 
     @staticmethod
     def joined(members: int, parts: Sequence["Found"], ranks: Mapping[str, int]) -> "Found":
@@ -56,58 +60,61 @@ class Found:
         """How many cells each derivation uses."""
         return sum((np.diff(starts) for starts, _ in self.used.values()), np.zeros(len(self.owners), np.int64))
 
-    @functools.cached_property
     def cells(self) -> list[Cells]:
-        cells: list[Cells] = [{} for _ in self.owners]
-        for name, (starts, indices) in self.used.items():
-            for own, used in zip(cells, split(indices, starts), strict=True):
-                own[name] = used
-        return cells
+        if self._cells is None:
+            cells: list[Cells] = [{} for _ in self.owners]
+            for name, (starts, indices) in self.used.items():
+                for own, used in zip(cells, split(indices, starts), strict=True):
+                    own[name] = used
+            self._cells = cells
+        return self._cells
 
-    @functools.cached_property
     def outputs(self) -> list[Any]:
-        if self.reader is None:
-            return self.cells
-        return self.reader.read_all(self) if hasattr(self.reader, "read_all") else list(map(self.reader, self.cells))
+        if self._outputs is None:
+            if hasattr(self.reader, "read_all"):
+                self._outputs = self.reader.read_all(self)
+            else:
+                self._outputs = self.cells() if self.reader is None else list(map(self.reader, self.cells()))
+        return self._outputs
 
     def by_member(self) -> list[list["Derivation"]]:
         lists: list[list[Derivation]] = [[] for _ in range(self.members)]
-        derivations = list(map(Derivation, itertools.repeat(self), itertools.count(), self.scores.tolist()))
-        changes = np.flatnonzero(np.diff(self.owners, prepend=-1, append=-1))  # a member's are found together
-        for owner, (start, stop) in zip(
-            self.owners[changes[:-1]].tolist(), itertools.pairwise(changes.tolist()), strict=True
-        ):
-            lists[owner] = derivations[start:stop]
+        for number, owner in enumerate(self.owners.tolist()):
+            derivation = Derivation()  # an __init__ would take longer than drawing a short sample does
+            derivation._found = self
+            derivation._number = number
+            lists[owner].append(derivation)
         return lists
 
 
 def split(indices: np.ndarray, starts: np.ndarray) -> list[list[Any]]:
     """Lists of the rows between starts: as tuples, or as plain integers if there is one column."""
-    if indices.ndim == 1 or indices.shape[1] == 1:
-        rows = indices.ravel().tolist()
-    else:
-        rows = list(zip(*indices.T.tolist(), strict=True)) or [()] * len(indices)
-    if len(starts) == 2:
-        return [rows]
-    return [rows[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
+    bounds, is_flat = starts.tolist(), indices.ndim == 1 or indices.shape[1] == 1
+    if is_flat and bounds[-1] and bounds == list(range(0, bounds[-1] + 1, bounds[1] or 1)):  # all of one length
+        return indices.reshape(-1, bounds[1]).tolist()
+    rows = indices.ravel().tolist() if is_flat else list(zip(*indices.T.tolist(), strict=True)) or [()] * len(indices)
+    return [rows[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
 class Derivation:
     """A tree of edges that ends in the goal."""
 
-    __slots__ = ("_found", "_number", "score")
+    __slots__ = ("_found", "_number")
+    _found: Found
+    _number: int
 
-    def __init__(self, found: Found, number: int, score: float) -> None:
-        self._found, self._number, self.score = found, number, score
+    @property
+    def score(self) -> float:
+        return self._found.scores.item(self._number)
 
     @property
     def cells(self) -> Cells:
         """In the written order of operands, from left to right."""
-        return self._found.cells[self._number]
+        return self._found.cells()[self._number]
 
     @property
     def output(self) -> Any:
-        return self._found.outputs[self._number]
+        return (self._found._outputs or self._found.outputs())[self._number]
 
     def __repr__(self) -> str:
         return f"Derivation(score={self.score!r}, output={self.output!r})"
@@ -119,30 +126,36 @@ class Best:
     For a batch, `score` is an array and the others are lists.
     """
 
+    _output: Any = None
+
     def __init__(self, found: Found, is_batch: bool) -> None:
         self._found, self._is_batch = found, is_batch
 
     @functools.cached_property
     def score(self) -> Any:
+        if not self._is_batch:
+            return self._found.scores.item(0) if len(self._found.scores) else -math.inf
         scores = np.full(self._found.members, -np.inf)
         scores[self._found.owners] = self._found.scores
-        return scores if self._is_batch else float(scores[0])
+        return scores
 
     def _of_members(self, values: list[Any]) -> Any:
         if not self._is_batch:
             return values[0] if values else None
-        owners = self._found.owners.tolist()
-        if owners == list(range(self._found.members)):
+        owners, members = self._found.owners, self._found.members
+        if owners.tobytes() == np.arange(members).tobytes():
             return values
-        return list(map(dict(zip(owners, values, strict=True)).get, range(self._found.members)))
+        return list(map(dict(zip(owners.tolist(), values, strict=True)).get, range(members)))
 
-    @functools.cached_property
+    @property
     def output(self) -> Any:
-        return self._of_members(self._found.outputs)
+        if self._output is None:  # cached_property takes a lock, which is a microsecond of a small call
+            self._output = self._of_members(self._found.outputs())
+        return self._output
 
     @functools.cached_property
     def cells(self) -> Any:
-        return self._of_members(self._found.cells)
+        return self._of_members(self._found.cells())
 
     def uses(self, name: str) -> Uses:
         """The cells of one input as arrays, member by member, with no Python object for each."""

@@ -352,8 +352,7 @@ class Hypergraph:
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         """A list of n derivations, drawn independently and exactly. One seed gives one result."""
-        state = int(np.random.default_rng(seed).integers(2**62))
-        return self._result(self._searched(finding.find_samples, _at_least(0, n, "n"), state).by_member())
+        return self._result(self._searched(finding.find_samples, _at_least(0, n, "n"), _state(seed)).by_member())
 
     def derivations(self) -> Any:
         """A lazy iterator over all derivations, best first."""
@@ -489,6 +488,13 @@ def _summing(algebra: Algebra, wanted: tuple[str, ...]) -> Pass:
 
 def _make_again(make: Callable[..., Hypergraph], arguments: Mapping[str, Any]) -> Hypergraph:
     return make(**arguments)
+
+
+def _state(seed: int | np.random.Generator | None) -> int:
+    """Members' streams follow on from it, so near seeds are spread apart. Making a generator takes 30 microseconds."""
+    if type(seed) is int and 0 <= seed < 2**62:
+        return seed * 0x9E3779B97F4A7C15 % 2**62
+    return int(np.random.default_rng(seed).integers(2**62))
 
 
 def _at_least(least: int, number: int, name: str) -> int:

@@ -52,13 +52,13 @@ class Listing:
 
     def read_all(self, found: Found) -> list[Any]:
         starts, indices = found.uses(self.input)
-        if self.key is not None:
-            indices = sorted_rows(starts.copy(), indices, self.key_axes)
-        return split(indices[:, self.value if isinstance(self.value, int) else list(self.value)], starts)
+        keys, shown = self.columns
+        return split(sorted_rows(starts, indices, keys, shown) if len(keys) else indices.take(shown, axis=1), starts)
 
     @functools.cached_property
-    def key_axes(self) -> np.ndarray:
-        return np.array(_axes(() if self.key is None else self.key), np.int64)
+    def columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """The axes of its key and of its value."""
+        return np.array(_axes(() if self.key is None else self.key), np.int64), np.array(self.value_axes, np.int64)
 
 
 def _axes(axes: int | tuple[int, ...]) -> list[int]:

@@ -37,9 +37,9 @@ def only_derivations(graph: Hypergraph, listing: Listing, outputs: Any, keys: li
     starts, derived = found.uses_by_member(name)
     if (starts[1:] - starts[:-1] != counts).any():
         return None
-    rows, derived = (
-        sorted_rows(starts, np.ascontiguousarray(part, np.int32), listing.key_axes) for part in (rows, derived)
-    )
+    if len(order := listing.columns[0]):
+        both = (np.ascontiguousarray(own, np.int32) for own in (rows, derived))
+        rows, derived = (sorted_rows(starts, own, order, np.arange(len(axes))) for own in both)
     return found if (rows == derived).all() else None
 
 

@@ -199,7 +199,7 @@ def _require_acyclic(live: Components, consequence: str) -> None:
 
 
 def _batch(edges: Edges, run: np.ndarray, listed: np.ndarray, weight: np.ndarray, is_batch: bool = False) -> Batch:
-    plan = plan_of(edges, run.astype(np.int32), listed.astype(np.int32))
+    plan = plan_of(edges, run, listed)
     return Batch(Layout(Grouping([plan.lengths], [1], np.arange(1), is_batch), (plan,)), {"weight": weight}, (), {})
 
 

@@ -61,6 +61,10 @@ class Algebra:
         return record(self._recordable.inverse, self.semiring.zero)
 
     @functools.cached_property
+    def floats(self) -> Formula:
+        return record(self._recordable.floats, self.semiring.zero)
+
+    @functools.cached_property
     def marginal(self) -> Formula:
         """Plain numbers from a cell's inside and outside values."""
         semiring = self.semiring

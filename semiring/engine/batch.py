@@ -96,9 +96,10 @@ class Layout:
         self.size, self.order, self.order_address = len(grouping.order), grouping.order, address(grouping.order)
         self.template = plans[-1].template
         self.goal_count = plans[0].goal_count
-        templates = {plan.template for plan in plans}
-        self.keys = frozenset().union(*(template.keys for template in templates))
-        self.looked_up = frozenset().union(*(template.looked_up for template in templates))
+        self.keys, self.looked_up = self.template.keys, self.template.looked_up
+        for plan in plans:
+            if plan.template is not self.template:
+                self.keys, self.looked_up = self.keys | plan.template.keys, self.looked_up | plan.template.looked_up
         ranks = self.template.input_ranks
         self.weights = {name: (number, ranks[name]) for number, name in enumerate(ranks) if name not in self.keys}
         """The number and the rank of each input of weights, given or not."""
@@ -176,7 +177,7 @@ def _job(runs: list[_Run], order: int) -> Job:
             largest, widest = plan, lanes
         if plan.chart_cells > most_cells:
             most_cells = plan.chart_cells
-    blocks, plans = np.array(fields, np.int64).view(BLOCK), {run[0].address: run[0] for run in runs}
+    blocks, plans = np.frombuffer(np.array(fields, np.int64), BLOCK), {run[0].address: run[0] for run in runs}
     return Job(
         largest.template,
         blocks,

@@ -85,12 +85,15 @@ def setup_of(job: Job, run: Pass) -> Setup:
 
 
 class Call:
-    """`addresses` are those that follow a CALL. The caller keeps alive what they point to, and the job."""
+    """`addresses` are those that follow a CALL. The caller keeps alive what they point to, and the job.
+
+    With no address for `goals`, they are only left in the chart.
+    """
 
     __slots__ = ("address", "batch", "scratch", "words")
 
     def __init__(
-        self, batch: Batch, setup: Setup, addresses: Sequence[int], goals: int, factors: int = 0, charts: int = 1
+        self, batch: Batch, setup: Setup, addresses: Sequence[int], goals: int = 0, factors: int = 0, charts: int = 1
     ) -> None:
         self.scratch, scratch = _scratch.at_least(setup.shared_floats + charts * setup.chart_floats, "the chart")
         self.words = setup.words + array.array("q", [batch.records_address, factors, scratch, goals, *addresses])

@@ -8,6 +8,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
+from semiring.engine.records import position
+
 _INT, _INT32 = ir.IntType(64), ir.IntType(32)
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [_INT] * 4)
 """A kernel is a C function `(row, numbers, step, call)`, whose three arrays of 64-bit integers come as addresses."""
@@ -50,6 +52,13 @@ class Int:
 
     def __or__(self, other: "Int") -> "Int":
         return self._with(self.builder.or_, other)
+
+    def __xor__(self, other: "Int") -> "Int":
+        return self._with(self.builder.xor, other)
+
+    def __rshift__(self, bits: int) -> "Int":
+        """Fills with zeros."""
+        return self._with(self.builder.lshr, bits)
 
     def __invert__(self) -> "Int":
         return self._with(self.builder.not_)
@@ -104,7 +113,7 @@ class Fields:
 
     def _position(self, key: str | tuple[str, int]) -> int:
         name, index = (key, 0) if isinstance(key, str) else key
-        return self.record.fields[name][1] // 8 + index
+        return position(self.record, name) + index
 
     def __getitem__(self, key: str | tuple[str, int]) -> Int:
         return self.address[self._position(key)]
@@ -173,8 +182,12 @@ class Code:
     def either(self, truth: Int) -> Any:
         return self.builder.if_else(truth.value)
 
-    def choose(self, truth: Int, if_true: Int | int, if_false: Int | int) -> Int:
-        return truth._with(self.builder.select, if_true, if_false)
+    def choose(self, truth: Int, if_true: Int | int, if_false: Int | int, predictable: bool = True) -> Int:
+        """LLVM may make a branch of a choice that is `predictable`."""
+        chosen = truth._with(self.builder.select, if_true, if_false)
+        if not predictable:
+            chosen.value.set_metadata("unpredictable", self.builder.module.add_metadata([]))
+        return chosen
 
     def least(self, a: Int, b: Int | int) -> Int:
         return self.choose(a.less(b), a, b)

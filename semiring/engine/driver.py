@@ -147,7 +147,10 @@ def _search(header: Any, count: int, call: Any, call_address: int) -> None:
             call_kernel(search.kernel, call.search, header.address, goal, call_address)
             if call.problem:
                 return
-    search.kept = search.count
+    if _out_of_range(call):
+        call.problem = OUT_OF_RANGE
+    else:
+        search.kept = search.count
 
 
 def run_blocks(call_address: int) -> None:
@@ -178,7 +181,7 @@ def run_blocks(call_address: int) -> None:
         for stage in range(
             LOAD if shared_is_loaded and uses_all_shared else SHARE, 0 if call.is_filled else FINISH + 1
         ):
-            if stage == BACKWARD:
+            if stage == BACKWARD and call.goals:
                 _read_goals(header, block.count, lanes, call)
             in_range = _run_stage(call.alone if lanes == 1 else call.together, stage, block.plan, call, call_address)
             if not (in_range or call.problem or stage == FINISH):

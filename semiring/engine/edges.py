@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from semiring.engine.control import Code, Fields, Int, Slot
+from semiring.engine.edge_lists import EdgeList
 from semiring.engine.forms import Form, Outline, Place, Source, solutions
 from semiring.engine.lanes import Emitter
 from semiring.engine.machine_code import compile_kernel
@@ -33,6 +34,8 @@ class Run(NamedTuple):
     size: Int
     operands: Callable[[Int], list[Cell]]
     """Of one of its edges."""
+    is_strided: bool = True
+    """Whether each operand's cell moves by a fixed stride from edge to edge."""
 
 
 def table_at(code: Code, number: Int | int) -> Fields:
@@ -83,13 +86,20 @@ def runs_into(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
 
 def _explicit_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
     header, ((_, sources),) = Fields(HEADER, code.numbers), outline.input_tables
-    one, ranges = header["members_end"], header["choice_ranges"]
-    first, stop = (ranges.int32((item.number - one) * 2 + side) for side in range(2))
-    with code.loop(first, stop) as edge:
-        *tails, weight = (header["choices"].int32(edge * outline.edge_width + k) for k in range(1, outline.edge_width))
-        operands = [Cell(tail, [], tail, is_real=one.less(tail)) for tail in tails]
-        operands.append(Cell(weight, [weight], weight, 0, MEMBER, sources, weight.less(one)))
-        yield Run(code.integer(1), lambda _: operands)
+    choices, one, ranges = EdgeList(code, "choices", outline.edge_width), header["members_end"], header["choice_ranges"]
+    with code.either(item.number.less(header["goal"])) as (is_item, is_goal):
+        with is_item:
+            first, stop = (ranges.int32((item.number - one - 1) * 2 + side) for side in range(2))
+
+            def operands(edge: Int) -> list[Cell]:
+                _, *tails, weight = choices.cells(first + edge)
+                cells = [Cell(tail, [], tail, is_real=one.less(tail)) for tail in tails]
+                return [*cells, Cell(weight, [weight], weight, 0, MEMBER, sources, weight.less(one))]
+
+            yield Run(stop - first, operands, is_strided=False)
+        with is_goal:
+            tail = choices.item_of_goal(item.number)
+            yield Run(code.integer(1), lambda _: [Cell(tail, [], tail)])
 
 
 class _Rule:
@@ -103,13 +113,17 @@ class _Rule:
         at_0, slope = (self.record["extents", 2 * variable - k] for k in (2, 1))
         return self.code.integer(0), at_0 + slope * values[0]
 
-    def _cell(self, place: Place, reference: Fields, values: dict[int, Int]) -> Cell:
-        code, listed = self.code, self.form.listed
+    def _number(self, place: Place, reference: Fields, values: dict[int, Int]) -> Int:
         number = reference["cell"]
         for variable in (v for v in values if any(slopes[v] for slopes in place.slopes)):
             stride = reference["strides", variable - 1] if variable else reference["cell_slope"]
-            number += code.numbers[stride + values[1]] if listed and variable == 1 else stride * values[variable]
-        if listed:
+            is_listed = self.form.listed and variable == 1
+            number += self.code.numbers[stride + values[1]] if is_listed else stride * values[variable]
+        return number
+
+    def _cell(self, place: Place, reference: Fields, values: dict[int, Int], number: Int) -> Cell:
+        code = self.code
+        if self.form.listed:
             coordinates = coordinates_of(code, table_at(code, reference["table"]), number, len(place.slopes))
         else:
             coordinates = [
@@ -140,14 +154,23 @@ class _Rule:
                 nest.enter_context(code.when(self._is_head(item, values)))
                 checked = True
 
+        # Loaded here, since LLVM cannot tell that what a caller stores for each edge leaves the plan as it is.
+        places = [(place, self.head.after(k)) for k, place in enumerate(form.operands, 1)]
+        firsts = [self._number(*pair, values) for pair in places]
+        strides = [
+            reference["strides", along - 1] if along and any(s[along] for s in place.slopes) else code.integer(0)
+            for place, reference in places
+        ]
+
         def operands(edge: Int) -> list[Cell]:
             bound = values if along is None else values | {along: edge}
-            return [self._cell(place, self.head.after(k), bound) for k, place in enumerate(form.operands, 1)]
+            numbers = (first + stride * edge for first, stride in zip(firsts, strides, strict=True))
+            return [self._cell(*pair, bound, number) for pair, number in zip(places, numbers, strict=True)]
 
         return Run(code.integer(1) if along is None else self._range(along, values)[1], operands)
 
     def _is_head(self, item: Cell, values: dict[int, Int]) -> Int:
-        head = self._cell(self.form.head, self.head, values)
+        head = self._cell(self.form.head, self.head, values, self._number(self.form.head, self.head, values))
         if self.form.listed or not head.coordinates:
             return head.number.equals(item.number)
         return functools.reduce(Int.__and__, map(Int.equals, head.coordinates, item.coordinates))
@@ -164,16 +187,24 @@ def lister(outline: Outline) -> int:
     def emit(code: Emitter) -> None:
         search, count, zero = Fields(SEARCH, code.row), Slot(code), code.integer(0)
         search["run_count"] = -1
-        for run in runs_into(code, outline, item_at(code, outline, code.step)):
+
+        def write(size: Int, first: list[Cell], second: list[Cell]) -> None:
             with code.when(count.get().equals(search["room"]), likely=False):
                 code.leave()
-            row, fields = search["runs"] + count.get() * (8 + 16 * outline.width), [run.size]
-            for first, second in zip(run.operands(zero), run.operands(zero + 1), strict=True):
-                fields += first.number, second.number - first.number
+            row, fields = search["runs"] + count.get() * (8 + 16 * outline.width), [size]
+            for cell, following in zip(first, second, strict=True):
+                fields += cell.number, following.number - cell.number
             fields += [Fields(HEADER, code.numbers)["members_end"], zero] * outline.width
             for column in range(1 + 2 * outline.width):
                 row[column] = fields[column]
             count.set(count.get() + 1)
+
+        for run in runs_into(code, outline, item_at(code, outline, code.step)):
+            if run.is_strided:
+                write(run.size, run.operands(zero), run.operands(zero + 1))
+            else:
+                with code.loop(zero, run.size) as edge:
+                    write(zero + 1, *[run.operands(edge)] * 2)
         search["run_count"] = count.get()
 
     return compile_kernel(f"lister {outline}", 1, emit)

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from semiring.compilation import brief
-from semiring.engine.algebra import algebra_of
 from semiring.engine.batch import Batch, Job
 from semiring.engine.calls import NEXT_BLOCK, Call, setup_of
 from semiring.engine.float_flags import float_flags
 from semiring.engine.program import Pass
 from semiring.engine.records import DOUBLE, SINGLE, address, tagged_address
-from semiring.semirings import Real, Viterbi, widened
+from semiring.semirings import Real, Viterbi
 from semiring.threads import parallel_map
 
 Result = TypeVar("Result")
@@ -141,7 +140,7 @@ def _run_job(
 
 def _run_wide(batch: Batch, job: Job, run: Pass, addresses: list[int], goals: np.ndarray, factors: int) -> None:
     """In (mantissa, exponent) pairs. The goals become what the driver gives for plain reals."""
-    run, order = run._replace(algebra=algebra_of(widened(run.algebra.semiring))), batch.layout.order
+    run, order = run.widened(), batch.layout.order
     wide = np.zeros((batch.layout.size, batch.layout.goal_count, run.algebra.planes + 1))
     Call(batch, setup_of(job, run), addresses, address(wide), factors).run()
     members = np.concatenate([order[first : first + count] for _, first, count, *_ in job.blocks.tolist()])
@@ -155,7 +154,7 @@ def _run_wide(batch: Batch, job: Job, run: Pass, addresses: list[int], goals: np
 
 def over_charts(batch: Batch, run: Pass, visit: Callable[[Job, Call], Result], values: Values = ()) -> list[Result]:
     """Run a pass whose values cannot leave their range, and visit a few blocks' charts at a time, in scratch."""
-    sources, goals = _sources(batch, values), np.zeros(_Work(batch, run).goals)
+    sources = _sources(batch, values)
 
     def run_job(job: Job) -> list[Result]:
         _, shared, size = setup_of(job, run)
@@ -163,7 +162,7 @@ def over_charts(batch: Batch, run: Pass, visit: Callable[[Job, Call], Result], v
         for first in range(0, len(job.blocks), at_once):
             part = job.of_blocks(job.blocks[first : first + at_once].copy())
             part.blocks["chart"] = range(shared, shared + len(part.blocks) * size, size)
-            call = Call(batch, setup_of(part, run), sources, address(goals), charts=len(part.blocks))
+            call = Call(batch, setup_of(part, run), sources, charts=len(part.blocks))
             call.scratch[: shared + len(part.blocks) * size] = 0  # a visit may look at cells that no rule reaches
             call.run()
             results.append(visit(part, call))

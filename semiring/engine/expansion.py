@@ -35,7 +35,7 @@ def expand(plan: Plan) -> Expansion:
     heads, operands = heads[:count], operands[:count]
     tails = np.where((operands > header["members_end"]) & (operands < header["chart_end"]), operands, -1)
     order, _ = in_order(Edges(heads, tails, 0, int(header["goal_end"]), heads[:0]))
-    return Expansion(heads[order], operands[order]) if len(order) else Expansion(heads, operands)
+    return Expansion(heads, operands) if order is None else Expansion(heads[order], operands[order])
 
 
 @lean

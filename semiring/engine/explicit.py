@@ -10,12 +10,12 @@ from semiring import limits
 from semiring.compilation import lean
 from semiring.engine.lowering import Lowered, Reference, Store, whole_input
 from semiring.engine.plan import Plan, Template
-from semiring.engine.records import GOAL, HEADER, ITEMS, MEMBER, ONE, position
+from semiring.engine.records import GOAL, HEADER, ITEMS, MEMBER, ONE, address, position
 from semiring.language.affine import Affine, Role, Variable
 from semiring.language.rules import Table
 
 _MOST_EDGES_IN_LANES = 2**20
-_EDGE_COUNT, _CHOICE_COUNT = position(HEADER, "edge_count"), position(HEADER, "choice_count")
+_EXPLICIT = slice(position(HEADER, "goal_items"), HEADER.itemsize // 8)
 
 
 class Edges(NamedTuple):
@@ -51,47 +51,47 @@ def _template(edge_width: int) -> tuple[Template, np.ndarray]:
     template = Template(Lowered(stores, [], Reference(one, ())), [weight], 3, edge_width)
     plans = [template.plan(lengths) for lengths in ((1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2))]
     for plan in plans:
-        plan.tables["dense"], plan.header["edge_width"], plan.numbers[template.address_fields] = 1, edge_width, 0
+        plan.tables["dense"], plan.numbers[template.address_fields] = 1, 0
     slopes = [plan.numbers - plans[0].numbers for plan in plans[1:]]
     return template, np.stack([plans[0].numbers - sum(slopes), *slopes], axis=1)
 
 
-def in_order(edges: Edges) -> tuple[np.ndarray, int]:
-    """(the edges' numbers with tails before heads, or none if they are so already; an item on a cycle, or -1).
+def in_order(edges: Edges) -> tuple[np.ndarray | None, int]:
+    """(the edges' numbers with tails before heads, or None if they are so already; an item on a cycle, or -1).
 
     The edges into one item stay together and in their order. With a cycle the order is only nearly that.
     """
     if edges.tails.shape[1] <= 2 and _is_sorted(edges.heads, edges.tails):
-        return np.zeros(0, np.int32), -1
+        return None, -1
     order, by_head = np.empty((2, len(edges.heads)), np.int32)
     starts, cursors, stack = np.zeros((3, edges.items + 2), np.int32)
     return order, _sort(edges.heads, edges.tails, order, by_head, starts, cursors, stack)
 
 
-def plan_of(edges: Edges, order: np.ndarray, choices: np.ndarray | None = None) -> Plan:
-    """Passes run the edges of `order`. Searches list the same ones, or else those of `choices`."""
+def plan_of(edges: Edges, order: np.ndarray | None, choices: np.ndarray | None = None) -> Plan:
+    """Passes run the edges of `order`, or all as they stand. Searches list the same, or else those of `choices`."""
     limits.EDGES.check(len(edges.heads), "the hypergraph")
-    width = 2 + edges.tails.shape[1]
-    (template, matrix), lengths = _template(width), (edges.weighted, edges.items, len(edges.goals))
-    plan, ranges = (
-        Plan(template, lengths, matrix.dot((1, *lengths))).measure(),
-        np.zeros((1 + edges.items + len(edges.goals), 2), np.int32),
-    )
-
-    def cells(numbers: np.ndarray) -> np.ndarray:
-        rows = np.empty(
-            (len(numbers if len(numbers) or choices is not None else edges.heads) + len(edges.goals), width), np.int32
-        )
-        _fill(edges.heads, edges.tails, edges.goals, numbers, edges.weighted, edges.items, rows, ranges)
-        return rows
-
-    run = cells(order)
-    listed = run if choices is None else cells(choices)
-    for name, array in (("edges", run), ("choices", listed), ("choice_ranges", ranges)):
-        plan.hold(name, array)
-    plan.numbers[_EDGE_COUNT], plan.numbers[_CHOICE_COUNT] = len(run), len(listed)
-    plan.costs = 300.0 + 8 * len(run), 300.0 + 30 * len(run) if len(run) < _MOST_EDGES_IN_LANES else math.inf
+    (template, matrix), lengths = _template(2 + edges.tails.shape[1]), (edges.weighted, edges.items, len(edges.goals))
+    plan = Plan(template, lengths, matrix.dot((1, *lengths))).measure()
+    run = _listed(edges, order)
+    listed, ranges = run if choices is None else _listed(edges, choices), np.zeros((edges.items, 2), np.int32)
+    _find_ranges(listed[0], ranges)
+    plan.held += edges.goals, ranges, *run, *listed
+    count = len(run[0])
+    plan.numbers[_EXPLICIT] = address(edges.goals), address(ranges), *_fields(*run), *_fields(*listed)
+    plan.costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf
     return plan
+
+
+def _listed(edges: Edges, numbers: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    if numbers is None:
+        return edges.heads, edges.tails
+    return edges.heads.take(numbers), edges.tails.take(numbers, axis=0), numbers.astype(np.int32, copy=False)
+
+
+def _fields(heads: np.ndarray, tails: np.ndarray, numbers: np.ndarray | None = None) -> tuple[int, ...]:
+    """See `edge_lists`."""
+    return address(heads), address(tails), 0 if numbers is None else address(numbers), len(heads)
 
 
 @lean
@@ -149,19 +149,8 @@ def _sort(heads: Any, tails: Any, order: Any, by_head: Any, starts: Any, cursors
 
 
 @lean
-def _fill(heads: Any, tails: Any, goals: Any, order: Any, weighted: int, items: int, rows: Any, ranges: Any) -> None:
-    """Each row is the cells (head, tails, weight). The cell after the weights is one, and items follow it."""
-    one, last, count = weighted, np.uint64(rows.shape[1] - 1), len(rows) - len(goals)
-    before = start = -1
-    for row in range(count):
-        edge = np.uint64(order[row] if len(order) else row)
-        item = 1 + heads[edge]
-        rows[row, 0], rows[row, 1] = one + item, one + 1 + tails[edge, 0]
-        rows[row, 2] = one + 1 + tails[edge, last - np.uint64(2)]
-        rows[row, last] = min(np.int64(edge), one)
-        start, before = row if item != before else start, item  # with no branch, which would be mispredicted
-        ranges[np.uint64(item), 0], ranges[np.uint64(item), 1] = start, row + 1
-    for goal in range(len(goals)):
-        row, item = count + goal, 1 + items + goal
-        rows[row, 0], rows[row, 1], rows[row, 2], rows[row, last] = one + item, one + 1 + goals[goal], one, one
-        ranges[item, 0], ranges[item, 1] = row, row + 1
+def _find_ranges(heads: Any, ranges: Any) -> None:
+    """Where each item's edges start and stop, with no branch, which would be mispredicted."""
+    for edge in range(len(heads)):
+        last = np.uint64(len(heads) - 1 - edge)
+        ranges[np.uint32(heads[last]), 0], ranges[np.uint32(heads[edge]), 1] = last, edge + 1

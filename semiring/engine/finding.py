@@ -1,5 +1,6 @@
 """Runs a search over a batch, with as much room as it turns out to need."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -10,24 +11,28 @@ import numpy as np
 from semiring import limits
 from semiring.compilation import c_function
 from semiring.derivations import Found
-from semiring.engine import kbest, sampling, uses
-from semiring.engine.algebra import built_in
+from semiring.engine.algebra import Algebra, built_in
 from semiring.engine.batch import Batch, Job
 from semiring.engine.best import best_kernel
 from semiring.engine.calls import IS_FILLED, NEXT_BLOCK, SEARCHING, Call, setup_of
+from semiring.engine.edges import lister
 from semiring.engine.execution import over_charts
+from semiring.engine.float_flags import float_flags
+from semiring.engine.forms import Outline
 from semiring.engine.formulas import maximum, minimum, where
+from semiring.engine.kbest import kbest
 from semiring.engine.linking import run_kernel
 from semiring.engine.plan import Plan
 from semiring.engine.program import Pass
-from semiring.engine.records import CALL, SEARCH, address, position
-from semiring.engine.workspace import Workspace
-from semiring.semirings import Viterbi, Wide
+from semiring.engine.records import CALL, OUT_OF_RANGE, SEARCH, address, position
+from semiring.engine.sampling import sampling_kernel
+from semiring.engine.uses import recorder
+from semiring.engine.workspace import Kernels, Workspace
+from semiring.semirings import Real, Viterbi, Wide
 from semiring.threads import parallel_map
 
 _FIRST_ROOM, _MOST_KEPT_ROOM = 2**12, 2**20
-_KERNEL, _KEPT = position(SEARCH, "kernel"), position(SEARCH, "kept")
-_OPTIONS = np.array([position(SEARCH, name) for name in ("kernel", "firsts", "wanted", "seed")])
+_OPTIONS = slice(position(SEARCH, "firsts"), position(SEARCH, "seed") + 1)
 
 
 class _Ambiguity(Viterbi):
@@ -41,48 +46,71 @@ class _Ambiguity(Viterbi):
 
 
 class _Method(NamedTuple):
-    """A numba search, or None for the best derivation; and how many derivations it is to find."""
-
-    function: Callable[..., None] | None = None
-    wanted: int = 1
-    seed: int = 0
+    run: Pass
+    """The pass whose chart is searched."""
+    kernels: Callable[[Outline, Algebra], Kernels]
 
 
-_BEST, _VITERBI = _Method(), Pass(built_in(Viterbi))
+def _best(outline: Outline, _: Algebra) -> Kernels:
+    return Kernels(best_kernel(outline))
 
 
-def _search(job: Job, call: Call, method: _Method) -> list[Found]:
-    """A search stops when it has no room, because the size of a derivation cannot be told from the chart."""
-    template, function, pieces = job.template, method.function, []
-    room = template.derived.get(function, _FIRST_ROOM)
+def _kbest(outline: Outline, _: Algebra) -> Kernels:
+    return Kernels(c_function(kbest).address, lister(outline), recorder(outline))
+
+
+def _samples(outline: Outline, algebra: Algebra) -> Kernels:
+    return Kernels(sampling_kernel(outline, algebra))
+
+
+_VITERBI = Pass(built_in(Viterbi))
+_BEST, _KBEST = _Method(_VITERBI, _best), _Method(_VITERBI, _kbest)
+
+
+def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()) -> tuple[list[Found], list[int]]:
+    """(what it found, the blocks that left the range of plain reals). `options` are (wanted, seed).
+
+    A search stops when it has no room, because the size of a derivation cannot be told from the chart.
+    """
+    template, pieces = job.template, []
+    failed: list[int] = []
+    if not (workspace := template.derived.get(method)):
+        workspace = Workspace(template, method.kernels(template.outline, method.run.algebra), _FIRST_ROOM)
+        template.derived[method] = workspace
     while True:
-        workspace, first_block = Workspace.of(template, bool(function), room), call.words[NEXT_BLOCK]
+        first_block = call.words[NEXT_BLOCK]
         words, call.words[SEARCHING] = workspace.start()
-        if function:
+        if options:
             firsts = np.zeros(job.most_cells, np.int32)
-            words[_OPTIONS] = c_function(function).address, address(firsts), method.wanted, method.seed
-        else:
-            words[_KERNEL] = template.derived.get(_BEST) or template.derived.setdefault(
-                _BEST, best_kernel(template.outline)
-            )
-        is_full = call.run()
-        pieces.append(workspace.found(call.batch.layout, words, words.item(_KEPT)))
-        if not is_full:
-            return pieces
-        if call.words[NEXT_BLOCK] - first_block < (32 if room < 2**17 else 1):
-            limits.EDGES.check(room, "a search for derivations")
-            room *= 4
-            template.derived[function] = min(room, _MOST_KEPT_ROOM)
+            words[_OPTIONS] = address(firsts), *options
+        problem = call.run()
+        pieces.append(workspace.found(call.batch.layout, words))
+        if not problem:
+            return pieces, failed
+        if problem == OUT_OF_RANGE:
+            failed.append(call.words[NEXT_BLOCK])
+            call.words[NEXT_BLOCK] += 1
+        elif call.words[NEXT_BLOCK] - first_block < (32 if workspace.room < 2**17 else 1):
+            limits.EDGES.check(workspace.room, "a search for derivations")
+            workspace = workspace.larger()
+            if workspace.room <= _MOST_KEPT_ROOM:
+                template.derived[method] = workspace
 
 
-def _find(batch: Batch, run: Pass, method: _Method) -> Found:
-    layout = batch.layout
-    goals, jobs = np.zeros((layout.size * layout.goal_count, run.algebra.planes + 1)), layout.jobs(0)
+def _run_job(batch: Batch, method: _Method, options: tuple[int, ...], job: Job) -> list[Found]:
+    pieces, failed = _search(job, Call(batch, setup_of(job, method.run), batch.addresses), method, options)
+    if not failed:
+        return pieces
+    return pieces + _run_job(
+        batch, method._replace(run=method.run.widened()), options, job.of_blocks(job.blocks[failed])
+    )
 
-    def run_job(job: Job) -> list[Found]:
-        return _search(job, Call(batch, setup_of(job, run), batch.addresses, address(goals)), method)
 
-    return _joined(batch, run_job(jobs[0]) if len(jobs) == 1 else [*itertools.chain(*parallel_map(run_job, jobs))])
+def _find(batch: Batch, method: _Method, *options: int) -> Found:
+    jobs = batch.layout.jobs(0)
+    if len(jobs) == 1:
+        return _joined(batch, _run_job(batch, method, options, jobs[0]))
+    return _joined(batch, [*itertools.chain(*parallel_map(functools.partial(_run_job, batch, method, options), jobs))])
 
 
 def _joined(batch: Batch, pieces: list[Found]) -> Found:
@@ -95,20 +123,20 @@ def _joined(batch: Batch, pieces: list[Found]) -> Found:
 
 
 def find_best(batch: Batch) -> Found:
-    return _find(batch, _VITERBI, _BEST)
+    return _find(batch, _BEST)
 
 
 def find_if_alone(batch: Batch) -> Found:
     """For a member with just one derivation, that one, with a score of 0. Ignore those with any other score."""
-    return _find(batch, Pass(built_in(_Ambiguity)), _BEST)
+    return _find(batch, _Method(Pass(built_in(_Ambiguity)), _best))
 
 
 def find_kbest(batch: Batch, k: int) -> Found:
-    return _find(batch, _VITERBI, _Method(kbest.kbest, k))
+    return _find(batch, _KBEST, k, 0)
 
 
 def find_samples(batch: Batch, n: int, seed: int) -> Found:
-    return _find(batch, Pass(built_in(Wide), relative=True), _Method(sampling.sample, n, seed))
+    return _find(batch, _Method(Pass(built_in(Real if float_flags() else Wide), relative=True), _samples), n, seed)
 
 
 def find_in_beam(batch: Batch, width: int) -> Found:
@@ -117,21 +145,23 @@ def find_in_beam(batch: Batch, width: int) -> Found:
     def visit(job: Job, call: Call) -> list[Found]:
         narrow_to_beam(job, call.scratch.view(np.float64), width)
         call.words[NEXT_BLOCK], call.words[IS_FILLED] = 0, 1
-        return _search(job, call, _BEST)
+        return _search(job, call, _BEST)[0]
 
     return _joined(batch, [piece for pieces in over_charts(batch, _VITERBI, visit) for piece in pieces])
 
 
 def input_cells(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> list[tuple[str, tuple[int, ...]]]:
     """The input and the indices that each of these cells stands for."""
-    workspace = Workspace.of(plan.template, True, 2 ** (len(cells) + 1).bit_length())
+    record = recorder(plan.template.outline)
+    workspace = Workspace(plan.template, Kernels(0, 0, record), len(cells) + 2)
     words, start = workspace.start()
     words[workspace.starts["cells"] :][: len(cells)] = cells
     call = np.zeros(1, CALL)
     call["members"], call["arrays"] = member, batch.records_address
     call = np.append(call.view(np.int64), batch.addresses)
-    run_kernel(uses.recorder(plan.template.outline), start, plan.address, len(cells), address(call))
-    found, names = workspace.found(batch.layout, words, 1), list(plan.template.input_numbers)
+    run_kernel(record, start, plan.address, len(cells), address(call))
+    words[position(SEARCH, "kept")] = 1
+    found, names = workspace.found(batch.layout, words), list(plan.template.input_numbers)
     indices = {name: map(tuple, found.uses(name).indices.tolist()) for name in batch.layout.weights}
     inputs = plan.tables["input"][plan.tables["base"].searchsorted(cells, side="right") - 1]
     return [(names[number], next(indices[names[number]])) for number in inputs.tolist()]

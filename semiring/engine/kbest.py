@@ -11,7 +11,7 @@ import numpy as np
 from semiring.compilation import inner
 from semiring.engine.linking import array_at, signed
 from semiring.engine.records import CALL, HEADER, NO_ROOM, SEARCH
-from semiring.engine.searches import edges_in, is_item, operand_of, record, runs_into, value_of
+from semiring.engine.searches import edges_in, is_item, operand_of, record, runs_into, score_of
 
 _UNKNOWN, _NONE = -2, -1
 _NEXT, _LEFT, _RIGHT, _ITEM, _PIVOT, _OPERANDS = range(6)
@@ -47,7 +47,7 @@ def _offer(header: Any, call: Any, pool: Any, scores: Any, new: int, top: int) -
     width, score = (pool.shape[1] - _OPERANDS) // 2, 0.0
     for operand in range(_OPERANDS, _OPERANDS + width):
         chosen = pool[new, operand + width]
-        score += value_of(header, call, signed(pool[new, operand]), signed(0)) if chosen < 0 else scores[chosen]
+        score += score_of(header, call, signed(pool[new, operand])) if chosen < 0 else scores[chosen]
     scores[new], pool[new, _NEXT], pool[new, _LEFT], pool[new, _RIGHT] = score, _UNKNOWN, _NONE, _NONE
     return _meld(pool, scores, top, new) if score > -np.inf else top
 
@@ -96,7 +96,7 @@ def _succeed(header: Any, call: Any, pool: Any, scores: Any, firsts: Any, candid
 
 
 def kbest(search_address: int, plan: int, goal: int, call_address: int) -> None:
-    """`firsts` has each visited item's best candidate, plus 1."""
+    """A search that does not recurse. `firsts` has each visited item's best candidate, plus 1."""
     search, header = array_at(search_address, 1, SEARCH)[0], array_at(plan, 1, HEADER)[0]
     call, room, width = array_at(call_address, 1, CALL)[0], search.room, search.width
     pool, scores = (
@@ -105,7 +105,7 @@ def kbest(search_address: int, plan: int, goal: int, call_address: int) -> None:
     )
     stack, cells = array_at(search.stack, (room, 2), np.int64), array_at(search.cells, room, np.int64)
     firsts, size, latest = array_at(search.firsts, header.goal_end, np.int32), 0, _UNKNOWN
-    for _ in range(search.wanted if value_of(header, call, goal, signed(0)) > -np.inf else 0):
+    for _ in range(search.wanted if score_of(header, call, goal) > -np.inf else 0):
         # Stack entries are (cell, candidate). First find the goal's next derivation; then read it out.
         stack[0, 0], stack[0, 1], depth, end, reading = goal, latest, 1, 0, latest == _UNKNOWN
         while depth:

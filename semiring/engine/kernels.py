@@ -275,35 +275,3 @@ class _Nest:
 @functools.cache
 def bundle_kernel(pattern: Pattern) -> int:
     return compile_kernel(repr(pattern), pattern.width, lambda emitter: _Nest(pattern, emitter).emit())
-
-
-@functools.cache
-def edges_kernel(work: Arithmetic, width: int, operands: int, outside: bool) -> int:
-    """A kernel over explicit edges, each of which is the cells (head, operand, ...) as 32-bit integers.
-
-    Its row has the spaces of the inside and the outside chart, and where (the edges' address, their count) is.
-    """
-
-    def emit(emitter: Emitter) -> None:
-        inner, outer = (Space(emitter, emitter.row[ROW_HEADER + column]) for column in range(2))
-        position = emitter.row[ROW_HEADER + 2]
-        edges, count = emitter.numbers[position], emitter.numbers[position + 1]
-        planes = len(work.zero)
-
-        def add(space: Space, cell: Int, factors: list[Value]) -> None:
-            term = functools.reduce(lambda a, b: emitter.replay(work.times, a, b), factors)
-            total = emitter.replay(work.plus, term, space.load(planes, space.base, cell, 1))
-            space.store(emitter.replay(work.normal_form, total), space.base, cell, 1)
-
-        with emitter.loop(emitter.integer(0), count) as counter:
-            edge = (count - counter - 1 if outside else counter) * (1 + operands)
-            head, *cells = (edges.int32(edge + column) * width for column in range(1 + operands))
-            values = [inner.load(planes, inner.base, cell, 1) for cell in cells]
-            if outside:
-                above = outer.load(planes, outer.base, head, 1)
-                for k, cell in enumerate(cells):
-                    add(outer, cell, [above, *values[:k], *values[k + 1 :]])
-            else:
-                add(inner, head, values)
-
-    return compile_kernel(repr((work, width, operands, outside)), width, emit)

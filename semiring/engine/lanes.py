@@ -190,6 +190,13 @@ class Emitter(Code):
 
     # Arithmetic
 
+    def as_floats(self, number: Int) -> Any:
+        return splat(self.builder, self.builder.sitofp(number.value, _FLOAT), self.width)
+
+    def bits_of(self, values: Any) -> Int:
+        """Of the first lane."""
+        return Int(self.builder, self.builder.bitcast(values, self.ints)).lane(0)
+
     def below_infinity(self, values: Any) -> Int:
         return Int(self.builder, self.builder.fcmp_ordered("<", values, self.constant(float("inf"))))
 
@@ -199,8 +206,19 @@ class Emitter(Code):
     def added(self, a: Any, b: Any) -> Any:
         return self.builder.fadd(a, b)
 
+    def multiplied(self, a: Any, b: Any) -> Any:
+        return self.builder.fmul(a, b)
+
     def where(self, truth: Int | None, if_true: Any, if_false: Any) -> Any:
         return self.builder.select(truth.value, if_true, if_false) if truth else if_true
+
+    def blended(self, truth: Int, if_true: Any, if_false: Any) -> Any:
+        """As `where`, by a mask of bits. Of a lone truth LLVM would make a branch, however hard that is to predict."""
+        builder, mask = self.builder, Int(self.builder, self.builder.sext(truth.value, _INT)).opaque()
+        bits = splat(builder, mask.value, self.width)
+        kept = builder.and_(bits, builder.bitcast(if_true, self.ints))
+        other = builder.and_(builder.not_(bits), builder.bitcast(if_false, self.ints))
+        return builder.bitcast(builder.or_(kept, other), self.floats)
 
     def larger(self, a: Any, b: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(">", a, b), a, b)

@@ -57,7 +57,7 @@ class Plan:
     @functools.cached_property
     def edge_count(self) -> int:
         """With the one that leads to each goal."""
-        total = int(self.header["choice_count"])
+        total = int(self.header["choices"][-1]) + self.goal_count * bool(self.template.edge_width)
         for rule in self.rules[: self.header["written_rules"]]:
             at_0, slopes = rule["extents"][: 2 * rule["axes"]].reshape(-1, 2).T
             total += int((at_0 + slopes * np.arange(rule["start"], rule["stop"])[:, None]).prod(axis=1).sum())

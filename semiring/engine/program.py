@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from semiring.engine import records
-from semiring.engine.algebra import Algebra, built_in, constant, identity
+from semiring.engine.algebra import Algebra, algebra_of, built_in, constant, identity
 from semiring.engine.copying import copying_kernel
 from semiring.engine.deferral import RUN
+from semiring.engine.edge_lists import edges_kernel
 from semiring.engine.formulas import Formula
-from semiring.engine.kernels import ROW_HEADER, bundle_kernel, edges_kernel
+from semiring.engine.kernels import ROW_HEADER, bundle_kernel
 from semiring.engine.lanes import LANES
 from semiring.engine.lookups import lookup_kernel
 from semiring.engine.lowering import Bundle, Store
@@ -24,7 +25,7 @@ from semiring.engine.schedule import Job, Use, joined, schedule, space_of
 from semiring.engine.tables import tables_kernel
 from semiring.engine.transfer import Transfer
 from semiring.language.affine import Role
-from semiring.semirings import Real, Viterbi
+from semiring.semirings import Real, Viterbi, widened
 from semiring.threads import preparing
 
 KERNEL, STEPS, DIRECTION, LOOP_END, PERIOD, PHASE, UNLESS = range(ROW_HEADER)
@@ -52,6 +53,10 @@ class Pass(NamedTuple):
     """The inputs whose marginals are wanted."""
     lifted: tuple[str, ...] = ()
     """The inputs that come as the semiring's values already."""
+
+    def widened(self) -> "Pass":
+        """The same in (mantissa, exponent) pairs."""
+        return self._replace(algebra=algebra_of(widened(self.algebra.semiring)))
 
 
 class _Row(NamedTuple):
@@ -197,10 +202,8 @@ class _Writer:
     def _edges(self, outside: bool) -> Iterable[_Row]:
         if not self.template.edge_width:
             return []
-        kernel = edges_kernel(
-            self.algebra.arithmetic, LANES if self.members else 1, self.template.edge_width - 1, outside
-        )
-        return [_Row(kernel, [records.INSIDE, records.OUTSIDE, self.template.position(records.HEADER, 0, "edges")])]
+        lanes = LANES if self.members else 1
+        return [_Row(edges_kernel(self.algebra.arithmetic, lanes, self.template.edge_width, outside), [])]
 
     def _forward(self) -> Iterator[_Row]:
         yield from self._edges(outside=False)
@@ -214,10 +217,10 @@ class _Writer:
         algebra = self.algebra
         jobs = {part: self._transposes(part) for whole in self.template.lowered.written for part in self._parts(whole)}
         assigned = {job.head.reference.store for own in jobs.values() for job in own if job.assigns}
-        for stores in (self._wanted(SHARED), self._wanted(MEMBER), self._stores(ITEMS)):
+        # An explicit edge sets its weight's outside value, and adds to those of its tails, even if they are the one.
+        added_to = self._stores(ONE) if self.template.edge_width else self._wanted(MEMBER)
+        for stores in (self._wanted(SHARED), added_to, self._stores(ITEMS)):
             yield from self._fill([store for store in stores if store not in assigned], algebra.zero, outside=True)
-        if self.template.edge_width:  # explicit edges pass their outside value to every operand
-            yield from self._fill(self._stores(MEMBER, ONE), algebra.zero, outside=True)
         if self.run.outside is Outside.MARGINALS:
             yield from self._map(self._stores(GOAL), algebra.seed, True, self.planes)
         else:

@@ -37,13 +37,16 @@ PLAIN, LISTED, SCANNED = range(3)
 HEADER = _record(
     "address size always always_stop tables table_count bases rules written_rules references reference_count "
     "shapes input_count shared_end members_end no_slope goal goal_end chart_end cell_count used "
-    "edges edge_count edge_width choices choice_count choice_ranges"
+    "goal_items choice_ranges",
+    edges=4,
+    choices=4,
 )
 """Of one plan. The names of sections hold their addresses; `used` has a byte for each input cell.
 `always` is the steps, 0 to 1, of what runs once for every plan. The cell `members_end` holds one.
 
 Explicit `edges` are those that passes run. `choices` are those that searches list, the same ones unless there is a
-cycle, and `choice_ranges` has where each item's start and stop, counting from the cell that holds one.
+cycle, and `choice_ranges` has where each item's start and stop. Either list is (heads, tails, weights, count): see
+`edge_lists`.
 """
 TABLE = _record(
     "kind input form first_stream first_rule base size rank dense ends",

@@ -1,103 +1,104 @@
-"""Exact samples, from the goal down, in a chart of wide reals. Each member has its own stream of random numbers."""
+"""Exact samples from a chart of plain or wide reals, as a kernel for each builder.
 
-from typing import Any
+At an item's first visit, the running totals of its edges' shares go in the search's `totals`, after the item's cell and
+their number; `firsts` has where. A draw is then a binary search. Each member has its own stream of random numbers.
+"""
 
-import numpy as np
+import functools
+from collections.abc import Sequence
 
-from semiring.compilation import inner
-from semiring.engine.linking import ANY_SIZE, array_at, signed
-from semiring.engine.records import CALL, HEADER, NO_ROOM, SEARCH
-from semiring.engine.searches import edges_in, is_item, operand_of, place_of, record, runs_into, value_of
+from semiring.engine.algebra import Algebra
+from semiring.engine.control import Fields, Int, Slot
+from semiring.engine.edges import Cell, runs_into
+from semiring.engine.forms import Outline
+from semiring.engine.lanes import Emitter
+from semiring.engine.machine_code import compile_kernel
+from semiring.engine.records import ABSENT, HEADER
+from semiring.engine.walk import Walk
 
-_ITEM, _LAST, _OPERANDS = range(3)
-"""An edge in the pool: its item; in an item's first edge, its last one; then its operands' cells."""
-u = np.uint64
+_ITEM, _COUNT = -2, -1
+_GOLDEN_STEP = 0x9E3779B97F4A7C15
 
 
-@inner
-def _mixed(state: Any) -> Any:
+def _mixed(state: Int) -> Int:
     """The output function of SplitMix64."""
-    state = (state ^ (state >> u(30))) * u(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> u(27))) * u(0x94D049BB133111EB)
-    return state ^ (state >> u(31))
+    state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
+    state = (state ^ (state >> 27)) * 0x94D049BB133111EB
+    return state ^ (state >> 31)
 
 
-@inner
-def _power_of_two(exponent: float) -> float:
-    """Of a whole number; 0 for one that is negligible, or is -inf."""
-    return np.int64(signed(min(max(exponent, -1023.0), 900.0) + 1023.0) << 52).view(np.float64)
+class _Sampler(Walk):
+    def __init__(self, code: Emitter, outline: Outline, algebra: Algebra) -> None:
+        super().__init__(code, outline, algebra.planes)
+        search, goal_number = self.record.search, code.step - Fields(HEADER, code.numbers)["goal"]
+        self._algebra, self._totals, self._firsts = algebra, search["totals"], search["firsts"]
+        self._size, self._score = Slot(code), code.variable(code.constant(0))
+        self._state = Slot(code, _mixed(_mixed(search["seed"] + self.record.member) + goal_number))
+
+    def use(self, input_number: int, indices: Sequence[Int]) -> None:
+        super().use(input_number, indices)
+        self.record.add_score(self._score, input_number, indices)
+
+    def _open(self, item: Cell) -> None:
+        code, algebra, first = self.code, self._algebra, self._size.get() - _ITEM
+        end, total = Slot(code, first), code.variable(code.constant(0))
+        inverse, times = code.replay(algebra.seed, self.value(item)), algebra.arithmetic.times
+        for run in runs_into(code, self.outline, item):
+            start = end.get()
+            end.set(start + run.size)
+            self.record.require_room(end.get())
+            with code.loop(code.integer(0), run.size) as edge:
+                values = [self.value(cell) for cell in run.operands(edge) if cell.kind != ABSENT]
+                share = functools.reduce(functools.partial(code.replay, times), [*values, inverse])
+                code.write(total, code.added(code.read(total), *code.replay(algebra.floats, share)))
+                code.store(code.read(total), self._totals, start + edge, 0)
+        self._totals[first + _ITEM], self._totals[first + _COUNT] = item.number, end.get() - first
+        self._firsts.set_int32(item.number, first)
+        self._size.set(end.get())
+
+    def _draw(self, first: Int) -> Int:
+        """The number of the first edge whose running total is above a random share of all. No branch depends on it."""
+        code, count = self.code, self._totals[first + _COUNT]
+        low, left = Slot(code, first), Slot(code, count)
+        with code.when(code.integer(1).less(count)):
+            self._state.set(self._state.get() + _GOLDEN_STEP)
+            uniform = code.multiplied(code.as_floats(_mixed(self._state.get()) >> 11), code.constant(2.0**-53))
+            # Floats that are not negative are in the order of their bits, and integers are quicker to compare.
+            target = code.bits_of(code.multiplied(uniform, code.load(self._totals, first + count - 1, 0)))
+            again, half = code.place(code.label()), left.get() >> 1
+            is_past = ~target.less(self._totals[low.get() + half - 1])
+            low.set(code.choose(is_past, low.get() + half, low.get(), predictable=False))
+            left.set(left.get() - half)
+            with code.when(code.integer(1).less(left.get())):
+                code.jump(again)
+        return low.get() - first
+
+    def choose_edge(self, item: Cell) -> None:
+        code = self.code
+        with code.when(self._firsts.int32(item.number).is_zero()):
+            self._open(item)
+        edge = Slot(code, self._draw(self._firsts.int32(item.number)))
+        for run in runs_into(code, self.outline, item):
+            with code.when(edge.get().less(run.size)):
+                self.follow(run.operands(edge.get()))
+            edge.set(edge.get() - run.size)
+
+    def emit(self) -> None:
+        code = self.code
+        with code.when(code.equal(self.value(self.goal)[0], code.constant(0)).any()):
+            code.leave()
+        with code.loop(code.integer(0), self.record.search["wanted"]):
+            code.write(self._score, code.constant(0))
+            self.read_derivation(self._score)
+        place = Slot(code, -_ITEM)
+        again = code.place(code.label())
+        with code.when(place.get().less(self._size.get())):
+            self._firsts.set_int32(self._totals[place.get() + _ITEM], code.integer(0))
+            place.set(place.get() + self._totals[place.get() + _COUNT] - _ITEM)
+            code.jump(again)
 
 
-@inner
-def _open(search: Any, header: Any, call: Any, pool: Any, totals: Any, item: int, size: int) -> int:
-    """Put an item's edges in the pool, with their running totals. Returns the pool's size, or -1 if it is full."""
-    runs, first, total, scale = runs_into(search, header, item), size, 0.0, value_of(header, call, item, signed(1))
-    exponents = array_at(search.totals + 8 * search.room, search.room, np.float64)
-    for run in range(runs):
-        count, kept = edges_in(search, run), size
-        if size + count > len(pool):
-            return -1
-        for edge in range(u(size), u(size + count)):
-            totals[edge], exponents[edge], pool[edge, _ITEM] = 1.0, -scale, item
-        for operand in range(search.width):
-            cell = operand_of(search, run, signed(0), operand)
-            stride = operand_of(search, run, signed(1), operand) - cell
-            start, at, step, plane = place_of(header, call, cell)
-            floats, step = array_at(start, ANY_SIZE, np.float64), step * stride
-            for edge in range(count):
-                pool[u(size + edge), u(_OPERANDS + operand)] = cell + edge * stride
-                totals[u(size + edge)] *= floats[u(at + edge * step)]
-                exponents[u(size + edge)] += floats[u(at + edge * step + plane)]
-        for edge in range(u(size), u(size + count)):
-            weight = totals[edge] * _power_of_two(exponents[edge])
-            total += weight
-            totals[u(kept)] = total
-            for column in range(pool.shape[1] if weight > 0 and u(kept) < edge else 0):  # close the gaps of zeros
-                pool[u(kept), column] = pool[edge, column]
-            kept += weight > 0
-        size = kept
-    if size == first:
-        return -1
-    pool[first, _LAST] = size - 1
-    return size
-
-
-def sample(search_address: int, plan: int, goal: int, call_address: int) -> None:
-    """A visited item's edges stay in the pool; `firsts` has where they start, plus 1."""
-    search, header = array_at(search_address, 1, SEARCH)[0], array_at(plan, 1, HEADER)[0]
-    call, room, width = array_at(call_address, 1, CALL)[0], search.room, search.width
-    pool, totals = array_at(search.pool, (room, _OPERANDS + width), np.int32), array_at(search.totals, room, np.float64)
-    stack, cells = array_at(search.stack, room, np.int64), array_at(search.cells, room, np.int64)
-    firsts, size = array_at(search.firsts, header.goal_end, np.int32), 0
-    state = _mixed(_mixed(u(search.seed) + u(call.members[call.lane])) + u(goal - header.goal))
-    for _ in range(search.wanted if value_of(header, call, goal, signed(0)) > 0 else 0):
-        stack[0], depth, end = goal, 1, 0
-        while depth:
-            depth -= 1
-            cell = stack[u(depth)]
-            if is_item(header, cell) and not firsts[u(cell)]:
-                firsts[cell] = size + 1
-                size = _open(search, header, call, pool, totals, cell, signed(size))
-            if size < 0 or max(end, depth) + width > room:
-                call.problem = NO_ROOM
-                return
-            if not is_item(header, cell):
-                cells[u(end)] = cell
-                end += 1
-                continue
-            low = firsts[u(cell)] - 1
-            left = pool[u(low), _LAST] + 1 - low
-            if left > 1:
-                state += u(0x9E3779B97F4A7C15)
-                target = signed(_mixed(state) >> u(11)) * 2.0**-53 * totals[u(low + left - 1)]
-                while left > 1:  # a binary search with no branch to mispredict
-                    half = left >> 1
-                    low, left = low + half * (totals[u(low + half - 1)] <= target), left - half
-            for operand in range(width - 1, -1, -1):
-                stack[u(depth)] = tail = pool[u(low), u(_OPERANDS + operand)]
-                depth += tail != header.members_end
-        record(search, header, call_address, signed(end), np.nan)
-        if call.problem:
-            return
-    for edge in range(size):
-        firsts[pool[edge, _ITEM]] = 0
+@functools.cache
+def sampling_kernel(outline: Outline, algebra: Algebra) -> int:
+    description = f"sample {outline} {algebra.arithmetic} {algebra.seed} {algebra.floats}"
+    return compile_kernel(description, 1, lambda code: _Sampler(code, outline, algebra).emit())

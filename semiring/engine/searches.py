@@ -1,8 +1,4 @@
-"""What the searches that numba compiles share. Each is a C function (search, plan, goal, call), and none recurses.
-
-One writes the input cells of a derivation, in written order, to the search's `cells`, and has them recorded. If it
-runs out of room it tells the call, and is started again with more.
-"""
+"""How code that numba compiles reads a chart, lists an item's edges, and records a derivation."""
 
 from typing import Any
 
@@ -10,7 +6,7 @@ import numpy as np
 
 from semiring.compilation import inner
 from semiring.engine.linking import ANY_SIZE, array_at, call_kernel
-from semiring.engine.records import BASE, INSIDE, PLANE, SHARED_INSIDE, SPACE_FIELDS
+from semiring.engine.records import BASE, INSIDE, SHARED_INSIDE, SPACE_FIELDS
 
 u = np.uint64
 
@@ -21,20 +17,12 @@ def is_item(header: Any, cell: int) -> bool:
 
 
 @inner
-def place_of(header: Any, call: Any, cell: int) -> tuple[int, int, int, int]:
-    """For the member in hand: (an address; in floats, the cell's index, the step to the next cell, and to a plane)."""
-    space, index, step = INSIDE * SPACE_FIELDS, cell * call.lanes + call.lane, call.lanes
+def score_of(header: Any, call: Any, cell: int) -> float:
+    """In a Viterbi chart, for the member in hand. An absent input has the score of the one."""
+    space, index = INSIDE, (cell if cell < header.chart_end else header.members_end) * call.lanes + call.lane
     if cell < header.shared_end:
-        space, index, step = SHARED_INSIDE * SPACE_FIELDS, cell, 1
-    elif cell >= header.chart_end:  # an absent input weighs one
-        index, step = header.members_end * call.lanes + call.lane, 0
-    return call.spaces[u(space + BASE)], index, step, call.spaces[u(space + PLANE)]
-
-
-@inner
-def value_of(header: Any, call: Any, cell: int, plane: int) -> float:
-    start, index, _, plane_size = place_of(header, call, cell)
-    return array_at(start, ANY_SIZE, np.float64)[u(index + plane * plane_size)]
+        space, index = SHARED_INSIDE, cell
+    return array_at(call.spaces[u(space * SPACE_FIELDS + BASE)], ANY_SIZE, np.float64)[u(index)]
 
 
 @inner

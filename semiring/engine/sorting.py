@@ -4,42 +4,46 @@ from typing import Any
 
 import numpy as np
 
-from semiring.compilation import lean
+from semiring.compilation import brief, lean
 
 u = np.uint64
 
 
-def sorted_rows(starts: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The rows between each start and the next, sorted stably by these columns of whole numbers."""
-    greatest = _greatest_unless_sorted(starts, rows, columns)
-    if greatest < 0:
-        return rows
-    result, work = np.empty_like(rows), np.zeros((3, max(len(rows), len(starts), greatest + 1) + 1), np.int64)
-    _sort(starts, rows, columns, work, result)
+def sorted_rows(starts: np.ndarray, rows: np.ndarray, keys: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """The `shown` columns of the rows between each start and the next, sorted stably by the columns `keys`."""
+    result = np.empty((len(rows), len(shown)), np.int32)
+    if not _placed(starts, rows, keys, shown, result):
+        work = np.zeros((3, max(len(rows), len(starts), rows.max() + 1) + 1), np.int64)
+        _sort(starts, rows, keys, shown, work, result)
     return result
 
 
-@lean
-def _greatest_unless_sorted(starts: Any, rows: Any, columns: Any) -> int:
-    """The greatest number in these columns; or -1 if the first rises all through each run, as it does for chains."""
-    greatest, rises = 0, True
-    for k in range(len(columns)):
-        for run in range(len(starts) - 1):
-            before = -1
-            for row in range(u(starts[run]), u(starts[run + 1])):
-                key = rows[row, u(columns[k])]
-                greatest, before, rises = max(greatest, key), key, rises & (key > before or k > 0)
-    return -1 if rises else greatest
+@brief
+def _placed(starts: Any, rows: Any, keys: Any, shown: Any, result: Any) -> bool:
+    """The usual case, in which a run's first keys are consecutive numbers in some order, needs no sorting."""
+    key, first = u(keys[0]), u(shown[0])
+    for run in range(len(starts) - 1):
+        start, stop, least = u(starts[run]), u(starts[run + 1]), 2**31
+        for row in range(start, stop):
+            least, result[row, 0] = min(least, rows[row, key]), -1
+        for row in range(start, stop):
+            place = start + u(rows[row, key] - least)
+            if place >= stop or result[place, 0] >= 0:
+                return False
+            result[place, 0] = rows[row, first]
+            for k in range(1, len(shown)):
+                result[place, k] = rows[row, u(shown[k])]
+    return True
 
 
 @lean
-def _sort(starts: Any, rows: Any, columns: Any, work: Any, result: Any) -> None:
-    """A radix sort of all rows: by each column from the last, then by their runs. `work` has two orders, and counts."""
+def _sort(starts: Any, rows: Any, keys: Any, shown: Any, work: Any, result: Any) -> None:
+    """A radix sort of all rows: by each key from the last, then by their runs. `work` has two orders, and counts."""
     source = 0
     for row in range(len(rows)):
         work[0, row] = row
-    for k in range(len(columns) - 1, -1, -1):
-        column = u(columns[k])
+    for k in range(len(keys) - 1, -1, -1):
+        column = u(keys[k])
         for key in range(work.shape[1]):
             work[2, key] = 0
         for row in range(len(rows)):
@@ -59,6 +63,6 @@ def _sort(starts: Any, rows: Any, columns: Any, work: Any, result: Any) -> None:
     for place in range(len(rows)):
         moved = work[u(source), place]
         bucket = u(work[u(1 - source), u(moved)])
-        for k in range(rows.shape[1]):
-            result[u(work[2, bucket]), k] = rows[u(moved), k]
+        for k in range(len(shown)):
+            result[u(work[2, bucket]), k] = rows[u(moved), u(shown[k])]
         work[2, bucket] += 1

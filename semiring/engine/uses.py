@@ -21,25 +21,30 @@ class Record:
         self.search, self.call, lists = Fields(SEARCH, code.row), Fields(CALL, code.call), code.row + SEARCH.itemsize
         self._lists, self.inputs = lists, sorted({sources[0].input for _, sources in outline.input_tables})
         """Those that rules use as weights."""
-        self._firsts = {number: lists[2 * number + 1] for number in self.inputs}
-        self._counts = {number: Slot(code, first) for number, first in self._firsts.items()}
-        self.room = self.search["room"]
+        self._counts = {number: Slot(code, lists[2 * number + 1]) for number in self.inputs}
+        self._starts = {number: lists[2 * number] for number in self.inputs}
+        self.room, self.member = self.search["room"], code.call[self.call["lane"] + position(CALL, "members")]
+        self._layouts = [self._layout(number) for number in range(len(self.ranks))]
 
     def require_room(self, used: Int) -> None:
         with self.code.when(~used.less(self.room), likely=False):
             self.call["problem"] = NO_ROOM
             self.code.leave()
 
-    def _offset(self, number: int, indices: Sequence[Int]) -> Int:
-        """Where one of the member's cells is in an input."""
+    def _layout(self, number: int) -> tuple[Int, list[Int]]:
+        """Where the member's first cell is in an input, and the sizes of its axes."""
         code, array = self.code, Fields(ARRAY, self.call["arrays"]).after(number)
-        member, starts = code.call[self.call["lane"] + position(CALL, "members")], array["member_starts"]
-        padded, own_shape = starts.is_zero(), Fields(HEADER, code.numbers)["shapes"] + 8 * MAX_RANK * number
-        offset = code.integer(0)
-        for axis, index in enumerate(indices):
-            offset = offset * code.choose(padded, array["shape", axis], own_shape[axis]) + index
-        packed_start = code.choose(padded, code.call, starts + member * 8)[0]  # any address will do for the other
-        return offset + code.choose(padded, member * array["member_stride"], packed_start)
+        starts, own_shape = array["member_starts"], Fields(HEADER, code.numbers)["shapes"] + 8 * MAX_RANK * number
+        padded = starts.is_zero()
+        packed_start = code.choose(padded, code.call, starts + self.member * 8)[0]  # any address will do for the other
+        sizes = [code.choose(padded, array["shape", axis], own_shape[axis]) for axis in range(self.ranks[number])]
+        return code.choose(padded, self.member * array["member_stride"], packed_start), sizes
+
+    def _offset(self, number: int, indices: Sequence[Int]) -> Int:
+        (start, sizes), offset = self._layouts[number], self.code.integer(0)
+        for size, index in zip(sizes, indices, strict=True):
+            offset = offset * size + index
+        return start + offset
 
     def _array(self, number: int) -> Int:
         return (self.code.call + CALL.itemsize)[number]
@@ -59,13 +64,13 @@ class Record:
 
     def add_score(self, total: Any, number: int, indices: Sequence[Int]) -> None:
         """Add a cell's log weight to a variable, unless its input was not given."""
-        code, offset = self.code, self._offset(number, indices)
-        for single, array in code.precisions(self._array(number)):
-            score = code.load_run(single, array, offset, ~array.is_zero())
-            code.write(total, code.added(code.read(total), score))
+        code, offset, tagged = self.code, self._offset(number, indices), self._array(number)
+        with code.when(~tagged.is_zero()):
+            for single, array in code.precisions(tagged):
+                code.write(total, code.added(code.read(total), code.load_run(single, array, offset, None)))
 
     def _row(self, number: int, row: Int) -> Int:
-        return self._lists[2 * number] + row * (4 * self.ranks[number])
+        return self._starts[number] + row * (4 * self.ranks[number])
 
     def add(self, number: int, indices: Sequence[Int]) -> None:
         count = self._counts[number].get()
@@ -77,8 +82,8 @@ class Record:
 
     def reverse(self) -> None:
         """For a derivation that was read from right to left."""
-        for number, first in self._firsts.items():
-            stop = self._counts[number].get()
+        for number in self.inputs:
+            first, stop = self._lists[2 * number + 1], self._counts[number].get()
             with self.code.loop(self.code.integer(0), (stop - first) // 2) as k:
                 low, high = self._row(number, first + k), self._row(number, stop - 1 - k)
                 for axis in range(self.ranks[number]):
@@ -98,24 +103,16 @@ class Record:
 
 @functools.cache
 def recorder(outline: Outline) -> int:
-    """A kernel (search, plan, count, call) that records so many of the search's `cells` as one derivation.
-
-    Its score is the search's `score`; or if that is NaN, the sum of the cells' log weights.
-    """
+    """A kernel (search, plan, count, call) that records so many of the search's `cells`, and its `score`."""
 
     def emit(code: Emitter) -> None:
-        record, total = Record(code, outline), code.variable(code.constant(0))
-        given = code.load(code.row, code.integer(position(SEARCH, "score")), 0)
-        is_given = code.equal(given, given)
+        record = Record(code, outline)
         with code.loop(code.integer(0), code.step) as use:
             cell = record.search["cells"][use]
             table = table_of(code, cell)
             for form in code.cases(table["form"], len(outline.input_tables)):
                 rank, sources = outline.input_tables[form]
-                indices = record.indices(table, sources, coordinates_of(code, table, cell, rank))
-                record.add(sources[0].input, indices)
-                with code.when(~is_given.any()):
-                    record.add_score(total, sources[0].input, indices)
-        record.finish(code.where(is_given, given, code.read(total)))
+                record.add(sources[0].input, record.indices(table, sources, coordinates_of(code, table, cell, rank)))
+        record.finish(code.load(code.row, code.integer(position(SEARCH, "score")), 0))
 
     return compile_kernel(f"recorder {outline}", 1, emit)

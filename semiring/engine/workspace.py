@@ -1,33 +1,44 @@
 """The memory of a search: its record and then its buffers, in room that the thread keeps."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from semiring.derivations import Found, Uses
-from semiring.engine import edges, kbest, uses
+from semiring.engine import kbest
 from semiring.engine.batch import Layout
-from semiring.engine.best import stack_width
 from semiring.engine.calls import Memory
 from semiring.engine.plan import Template
-from semiring.engine.records import SEARCH, address, position
+from semiring.engine.records import DOUBLE, SEARCH, address, position
+from semiring.engine.walk import stack_width
 
-_LISTS = SEARCH.itemsize // 8
+_LISTS, _KEPT = SEARCH.itemsize // 8, position(SEARCH, "kept")
 _memory = Memory()
 
 
-class Workspace:
-    """Each buffer has `room` rows. Only a `pooled` search lists edges and records cells by separate kernels."""
+class Kernels(NamedTuple):
+    """The addresses of a search, and of the kernels that it calls if numba compiled it; see `records.SEARCH`."""
 
-    def __init__(self, template: Template, pooled: bool, room: int) -> None:
-        outline, ranks = template.outline, template.outline.input_ranks
+    kernel: int
+    lister: int = 0
+    recorder: int = 0
+
+
+class Workspace:
+    """Each buffer has `room` rows."""
+
+    def __init__(self, template: Template, kernels: Kernels, room: int) -> None:
+        self._template, self._kernels, self.room = template, kernels, room
+        outline, ranks, pooled = template.outline, template.outline.input_ranks, bool(kernels.recorder)
+        self._width = 2 + len(ranks)
         words_a_row = {
+            "found": self._width,
             "stack": stack_width(outline),
             "runs": pooled * (1 + 2 * outline.width),
             "cells": pooled,
             "pool": pooled * (kbest.pool_width(outline.width) + 1) // 2,
-            "totals": pooled * 2,
-            "found": 2 + len(ranks),
+            "totals": 1,
         }
         sizes = [room * words for words in (*words_a_row.values(), *((rank + 1) // 2 for rank in ranks))]
         *starts, self._size = itertools.accumulate(sizes, initial=_LISTS + 2 * len(ranks))
@@ -36,18 +47,16 @@ class Workspace:
             *(position(SEARCH, name) for name in ("address", *words_a_row)),
             *range(_LISTS, starts[0], 2),
         ]
-        self._record = np.zeros(starts[0], np.int64)
+        self._found_byte = 8 * starts[0]
+        self._record = np.zeros(starts[0] + self._width, np.int64)  # with the first row of `found`
         self._record[self._addresses[1:]] = np.multiply(starts, 8)
         search = self._record[:_LISTS].view(SEARCH)
         search[["streams", "width", "room"]] = address(template.stream_offsets), outline.width, room
-        if pooled:
-            search["lister"], search["recorder"] = edges.lister(outline), uses.recorder(outline)
+        search[list(Kernels._fields)] = tuple(kernels)
         self._placed = 0, self._record
 
-    @staticmethod
-    def of(template: Template, pooled: bool, room: int) -> "Workspace":
-        key = Workspace, pooled, room
-        return template.derived.get(key) or template.derived.setdefault(key, Workspace(template, pooled, room))
+    def larger(self) -> "Workspace":
+        return Workspace(self._template, self._kernels, 4 * self.room)
 
     def start(self) -> tuple[np.ndarray, int]:
         """(its words, their address), with nothing found yet."""
@@ -59,12 +68,12 @@ class Workspace:
         words[: len(record)] = record
         return words, start
 
-    def found(self, layout: Layout, words: np.ndarray, count: int) -> Found:
-        """A copy of the first `count` derivations."""
-        rows = np.ndarray((count + 1, 2 + len(self._use_starts)), np.int64, words, 8 * self.starts["found"]).copy()
-        rows[0] = 0
-        ends, used = rows[-1].tolist(), {}
+    def found(self, layout: Layout, words: np.ndarray) -> Found:
+        """A copy of the derivations that are kept."""
+        count, used = words.item(_KEPT), {}
+        columns = np.ndarray((self._width, count + 1), np.int64, words, self._found_byte, (8, 8 * self._width)).copy()
         for name, (number, rank) in layout.weights.items():
-            indices = np.ndarray((ends[2 + number], rank), np.int32, words, 8 * self._use_starts[number])
-            used[name] = Uses(rows[:, 2 + number], indices.copy())
-        return Found(layout.size * layout.goal_count, rows[1:, 0], rows[1:, 1].view(np.float64), used)
+            starts = columns[2 + number]
+            indices = np.ndarray((starts.item(count), rank), np.int32, words, 8 * self._use_starts[number])
+            used[name] = Uses(starts, indices.copy())
+        return Found(layout.size * layout.goal_count, columns[0, 1:], columns[1, 1:].view(DOUBLE), used)

@@ -114,9 +114,8 @@ def read_lengths(lengths: ArrayLike, names: Sequence[str], sizes: Sizes) -> tupl
     table = table.reshape(-1, len(names)).astype(np.int64, copy=False)
     room = dict(sizes.named)
     for column, name in enumerate(names):
-        # As unsigned numbers, negative lengths are too large as well.
-        if len(table) and table[:, column].view(np.uint64).max() > room.get(name, 2**40):
-            member = int(table[:, column].view(np.uint64).argmax())
+        unsigned = table[:, column].view(np.uint64)  # so negative lengths are too large as well
+        if len(table) and unsigned[member := unsigned.argmax()] > room.get(name, 2**40):
             limit = f"from 0 to {room[name]}, which the inputs have room for" if name in room else "0 or more"
             raise SemiringError(f"lengths[{member}] is {table[member, column]}, but must be {limit}")
     return table, is_batch

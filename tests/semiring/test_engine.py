@@ -12,7 +12,7 @@ import pytest
 
 import grammars
 import semiring
-from semiring.engine import execution, finding, lanes
+from semiring.engine import execution, finding, lanes, program
 
 
 def run_python(code, **environment):
@@ -74,7 +74,7 @@ def test_a_processor_that_keeps_no_flags_gets_the_same_results(monkeypatch):
 
 
 def test_long_chains_of_ordinary_scores_stay_in_plain_reals(monkeypatch):
-    monkeypatch.setattr(execution, "widened", None)  # the fallback would fail to call it
+    monkeypatch.setattr(program, "widened", None)  # the fallback would fail to call it
     random = np.random.default_rng(0)
     graph = grammars.tag_sequences(random.normal(size=(9, 5000, 5)) + 900, random.normal(size=(5, 5)))
     assert np.allclose(graph.marginals()["emit"].sum(axis=2), 1, rtol=1e-10)

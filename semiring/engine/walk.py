@@ -1,0 +1,102 @@
+"""Emits the walk from the goal down that reads out one derivation. `best` and `sampling` choose the edge at each item.
+
+The derivation is read from right to left, which for most rules leaves little waiting on the stack.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from semiring.engine.control import Int, Slot
+from semiring.engine.edges import Cell, item_at, table_at
+from semiring.engine.forms import Outline
+from semiring.engine.kernels import Space, Value
+from semiring.engine.lanes import Emitter
+from semiring.engine.records import INSIDE, SHARED, SHARED_INSIDE
+from semiring.engine.uses import Record
+
+
+def stack_width(outline: Outline) -> int:
+    """An entry is an item (its first rule, cell and coordinates), or a use (-1 - its input, and its indices)."""
+    return 1 + max([1 + outline.item_rank, *outline.input_ranks])
+
+
+class Walk:
+    """For a kernel (search, plan, goal, call), in a chart whose values have so many planes."""
+
+    def __init__(self, code: Emitter, outline: Outline, planes: int) -> None:
+        self.code, self.outline, self.planes, self.record = code, outline, planes, Record(code, outline)
+        self.goal = item_at(code, outline, code.step)
+        self._chart, self._shared = (Space(code, code.integer(space)) for space in (INSIDE, SHARED_INSIDE))
+        self._lanes, self._lane = self.record.call["lanes"], self.record.call["lane"]
+        self._stack, self._depth = self.record.search["stack"], Slot(code)
+        self._item = [Slot(code) for _ in range(2 + outline.item_rank)]
+        self._visit, self._pop = code.label(), code.label()
+
+    def choose_edge(self, item: Cell) -> None:
+        """Emit what calls `follow` on one of the item's edges."""
+        raise NotImplementedError
+
+    def use(self, input_number: int, indices: Sequence[Int]) -> None:
+        self.record.add(input_number, indices)
+
+    def value(self, cell: Cell) -> Value:
+        if cell.kind == SHARED:
+            return self._shared.load(self.planes, self._shared.base, cell.number, 0)
+        return self._chart.load(self.planes, self._chart.base, cell.number * self._lanes + self._lane, 0)
+
+    def follow(self, operands: list[Cell]) -> None:
+        last_item = max((k for k, cell in enumerate(operands) if not cell.sources), default=-1)
+        for k in (*range(last_item), *range(len(operands) - 1, max(last_item, 0) - 1, -1)):
+            cell = operands[k]
+            with self.code.when(cell.is_real or self.code.integer(0).is_zero()):
+                entry = self._entry(cell)
+                if k > last_item:
+                    self.use(cell.sources[0].input, entry[1:])
+                else:
+                    (self._go_to if k == last_item else self._push)(entry)
+        self.code.jump(self._pop)
+
+    def read_derivation(self, score: Any) -> None:
+        """`score` is a variable that holds the derivation's score by the end. Emit this only once."""
+        code = self.code
+        self._go_to(self._entry(self.goal))
+        code.place(self._visit)
+        first_rule, number, *coordinates = (slot.get() for slot in self._item)
+        self.choose_edge(Cell(number, coordinates, first_rule))
+        code.place(self._pop)
+        with code.when(~self._depth.get().is_zero()):
+            self._take_top()
+        self.record.reverse()
+        self.record.finish(code.read(score))
+
+    def _entry(self, cell: Cell) -> list[Int]:
+        if not cell.sources:
+            return [cell.first_rule, cell.number, *cell.coordinates]
+        indices = self.record.indices(table_at(self.code, cell.table), cell.sources, cell.coordinates)
+        return [self.code.integer(-1 - cell.sources[0].input), *indices]
+
+    def _top(self) -> Int:
+        return self._stack + self._depth.get() * (8 * stack_width(self.outline))
+
+    def _push(self, entry: list[Int]) -> None:
+        self.record.require_room(self._depth.get())
+        top = self._top()
+        for column, field in enumerate(entry):
+            top[column] = field
+        self._depth.set(self._depth.get() + 1)
+
+    def _go_to(self, entry: list[Int]) -> None:
+        for slot, field in zip(self._item, entry, strict=False):
+            slot.set(field)
+        self.code.jump(self._visit)
+
+    def _take_top(self) -> None:
+        code = self.code
+        self._depth.set(self._depth.get() - 1)
+        top = self._top()
+        with code.when(~top[0].less(0)):
+            self._go_to([top[column] for column in range(len(self._item))])
+        for number in code.cases(top[0] * -1 - 1, len(self.outline.input_ranks)):
+            if number in self.record.inputs:
+                self.use(number, [top[1 + axis] for axis in range(self.outline.input_ranks[number])])
+        code.jump(self._pop)
