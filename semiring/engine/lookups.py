@@ -1,5 +1,6 @@
 """The kernels for an input that is indexed by keys: they gather its scores, and scatter its marginals."""
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -38,7 +39,26 @@ class _Looker(Mover):
             emitter.store_ints(emitter.choose(allowed, offsets, -1), found, slot, within)
             emitter.place(done)
 
-        self._loops(1 if members else LANES, move)
+        with contextlib.ExitStack() as nest:
+            *outer, row = self._merged_extents()
+            cell, indices = emitter.integer(0), []
+            for axis, extent in enumerate(outer):
+                indices.append(nest.enter_context(emitter.loop(emitter.integer(0), extent)))
+                cell += indices[-1] * self.table[position(TABLE, "strides") + axis]
+            with emitter.loop(emitter.integer(0), row, 1 if members else LANES) as index:
+                move(cell + index, row - index, [*indices, index])
+
+    def _merged_extents(self) -> list[Int]:
+        """The last axis takes in those before it for as long as every stream steps evenly through them all."""
+        emitter, last = self.emitter, self.transfer.rank - 1
+        extents = [self.table[position(TABLE, "dims") + axis] for axis in range(last + 1)]
+        zero, even = emitter.integer(0), emitter.integer(0).is_zero()
+        for axis in reversed(range(last)):
+            for stream in self.streams:
+                even &= stream.strides.get(axis, zero).equals(stream.strides.get(last, zero) * extents[last])
+            extents[last] *= emitter.choose(even, extents[axis], 1)
+            extents[axis] = emitter.choose(even, 1, extents[axis])
+        return extents
 
     def _within_member(self, stream: Stream, indices: list[Int]) -> Int:
         return sum((indices[axis] * stride for axis, stride in stream.strides.items()), self.emitter.integer(0))

@@ -120,3 +120,24 @@ def test_random_rules(monkeypatch):
         bundles += compare(random_rules(seed), [scores], monkeypatch)
     assert any(bundle.head in bundle.deferrals for bundle in bundles)
     assert any(bundle.rule and bundle.assigns for bundle in bundles)
+
+
+@semiring.builder(weight="links", key="batch n m 3", lengths="n m")
+def _one_key_of_each_row(g, weight, key):
+    n, m, _ = key.shape
+    done, j, k = g.items("done", n + 1), g.index(m), g.index(3)
+    g.rule(done[0])
+    for i in g.steps(n):
+        g.rule(done[i + 1], done[i], weight[key[i, j, k]])
+    return done[n]
+
+
+@pytest.mark.parametrize("members", [1, 8])
+@pytest.mark.parametrize("padding", [0, 2])
+def test_a_lookup_merges_only_the_axes_that_padding_does_not_part(members, padding):
+    random = np.random.default_rng(0)
+    weight, key = random.normal(size=7), np.full((members, 4, 5 + padding, 3), 99)
+    key[:, :, :5] = random.integers(-1, 7, (members, 4, 5, 3))
+    rows = np.append(np.exp(weight), 0)[key[:, :, :5]].sum(axis=(2, 3))
+    graph = _one_key_of_each_row(weight, key, [(4, 5)] * members)
+    assert graph.log_partition() == pytest.approx(np.log(rows).sum(axis=1), rel=1e-12)
