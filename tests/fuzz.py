@@ -66,7 +66,7 @@ def text_reader(name):
     def use(path, contents):
         path.write_bytes(contents)
         result = read(path)
-        for member in result if hasattr(result, "__next__") else ():
+        for member in result if hasattr(result, "__iter__") else ():
             str(member)
             if name == "conll":
                 member.format({6: member.heads()})

@@ -1,15 +1,14 @@
 """Numbers for the symbols of one side of the pairs, and for the chunks that are made of them."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grammars.numbering import Numbering
-from semiring import SemiringError
-
-Chunk = tuple[str, ...]
+from tasks.alignment.blocks import Side
+from tasks.alignment.pairs import Chunk
 
 EMPTY_CHUNK = 0
 
@@ -25,18 +24,11 @@ class Chunks:
     def keys(self) -> NDArray[np.int64]:
         return self.numbering.keys[: self.numbering.size]
 
-    def number_symbols(self, strings: Sequence[Sequence[str]], *, add: bool) -> NDArray[np.int32]:
+    def number_symbols(self, side: Side, *, add: bool) -> NDArray[np.int32]:
         """The strings' symbols, joined. An unknown one is -1."""
-        numbers = np.fromiter(map(self.symbols.get, chain.from_iterable(strings), repeat(-1)), np.int32)
-        if not add or numbers.min(initial=0) >= 0:
-            return numbers
-        joined, new = list(chain.from_iterable(strings)), np.flatnonzero(numbers < 0).tolist()
-        for symbol in dict.fromkeys(joined[place] for place in new):
-            if not isinstance(symbol, str) or not symbol:
-                raise SemiringError(f"a symbol must be a string with something in it, not {symbol!r}")
-            self.symbols[symbol] = len(self.symbols)
-        numbers[new] = [self.symbols[joined[place]] for place in new]
-        return numbers
+        for symbol in side.symbols if add else ():
+            self.symbols.setdefault(symbol, len(self.symbols))
+        return np.fromiter(map(self.symbols.get, side.symbols, repeat(-1)), np.int32, len(side.symbols))[side.joined]
 
     def number_chunks(
         self, symbols: NDArray[np.int32], lengths: NDArray[np.int64], longest: int, *, add: bool
@@ -57,8 +49,9 @@ class Chunks:
 
     def add(self, chunks: Sequence[Sequence[str]]) -> NDArray[np.int64]:
         """The number of each whole chunk."""
-        lengths = np.array([len(chunk) for chunk in chunks], np.int64)
-        table = self.number_chunks(self.number_symbols(chunks, add=True), lengths, lengths.max(initial=0), add=True)
+        side = Side.of(chunks)
+        lengths = side.lengths
+        table = self.number_chunks(self.number_symbols(side, add=True), lengths, lengths.max(initial=0), add=True)
         return table[np.cumsum(lengths) - lengths, lengths].astype(np.int64)
 
     def lengths(self) -> NDArray[np.int64]:

@@ -2,21 +2,25 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from semiring import SemiringError, parallel_map, thread_count
+from semiring import Hypergraph, SemiringError
 from semiring.progress import Progress
-from tasks.alignment.lattices import Batch
+from tasks.alignment.blocks import spans
+from tasks.alignment.candidates import candidate_links
+from tasks.alignment.lattices import Batch, Weights
 from tasks.alignment.links import Links
-from tasks.alignment.pairs import Pair, in_blocks, runs
+from tasks.alignment.pairs import Pair
 from tasks.alignment.ranges import Ranges
+from tasks.alignment.reading import PairFile
+from tasks.alignment.streams import in_blocks, runs
 from tasks.files.text import FilePath, place
 
-_READ_AT_ONCE = 512  # pairs; more would live long enough for Python's collector to walk them again and again
+_KEPT_SEGMENTS = 1 << 26  # of four bytes each; the lattices of a larger corpus's other pairs are built for each use
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +30,19 @@ class Shard:
     batch: Batch
     places: NDArray[np.int64]  # each pair's line if the corpus is a file, and otherwise its number
     file: FilePath | None
+    keeps: bool
+    _kept: dict[int, Hypergraph] = field(default_factory=dict)
+
+    def lattices(self, weights: Weights) -> Hypergraph:
+        """Training numbers its links anew only when it drops some, so their count tells the numbering."""
+        numbering = len(weights.links.keys)
+        if (graph := self._kept.get(numbering)) is not None:
+            return graph.reweighted(weight=weights.log_weight)
+        self._kept.clear()
+        graph = self.batch.lattices(weights)
+        if self.keeps:
+            self._kept[numbering] = graph
+        return graph
 
     def place_of(self, member: int) -> str:
         number = int(self.places[member])
@@ -44,33 +61,31 @@ class Corpus:
         links, parts, skipped = Links(ranges), [], 0
         files: set[FilePath | None] = set()
         with Progress("Reading pairs") as bar:
-            for block in in_blocks(pairs, ranges, _READ_AT_ONCE):
-                bar.advance(len(block.pairs))
+            for block in in_blocks(pairs, ranges):
+                bar.advance(len(block))
                 fits = ranges.fit(block.lengths)
                 for member in np.flatnonzero(~fits).tolist():
                     logger.warning("%s: %s", block.place_of(member), ranges.misfit(*block.lengths[member]))
                     skipped += 1
-                kept = block if fits.all() else block.only(np.flatnonzero(fits))
-                files.update([getattr(pair, "file", None) for pair in kept.pairs])
-                lines = np.array([getattr(pair, "line", 0) for pair in kept.pairs], np.int64)
-                parts.append((kept.numbers, lines, kept.lengths, *links.number_symbols(kept.pairs, add=True)))
+                kept = block.only(np.flatnonzero(fits))
+                files.update(kept.files[:1] if isinstance(pairs, PairFile) else kept.files)
+                parts.append((kept.numbers, kept.lines, kept.lengths, *links.number_symbols(kept, add=True)))
         if not parts:
             raise SemiringError("there are no pairs to train on")
         numbers, lines, lengths, source, target = map(np.concatenate, zip(*parts, strict=True))
         del parts
         _report(len(lengths), skipped, lengths.any())
         file = files.pop() if len(files) == 1 else None
-        starts = np.cumsum(lengths, axis=0) - lengths
         order = np.lexsort(lengths.T[::-1])  # pairs of the same lengths lie together, and so fill the engine's lanes
-        shards = []
-        for members in (order[run] for run in runs(ranges.segments(lengths[order]))):
-            sides = (
-                symbols[_spans(starts[members, side], lengths[members, side])]
-                for side, symbols in enumerate((source, target))
-            )
-            batch = Batch.of(links, lengths[members], *sides, add=True)
-            shards.append(Shard(batch, (numbers if file is None else lines)[members], file))
-        _number_links(links, shards)
+        sizes, starts = ranges.segments(lengths[order]), lengths.cumsum(axis=0) - lengths
+        shards, room = [], _KEPT_SEGMENTS
+        for run in runs(sizes):
+            members, room = order[run], room - sizes[run].sum()
+            own = lengths[members]
+            sides = source[spans(starts[members, 0], own[:, 0])], target[spans(starts[members, 1], own[:, 1])]
+            places = (numbers if file is None else lines)[members]
+            shards.append(Shard(Batch.of(links, own, *sides, add=True), places, file, bool(room >= 0)))
+        links.numbering.number(candidate_links(links, [shard.batch for shard in shards]), add=True)
         return cls(links, shards, skipped)
 
     def pair(self, shard: Shard, member: int) -> tuple[list[str], list[str]]:
@@ -84,14 +99,6 @@ class Corpus:
         return source, target
 
 
-def _number_links(links: Links, shards: list[Shard]) -> None:
-    """In the order in which they occur, however many threads look for them. None looks while the numbering grows."""
-    threads = thread_count()
-    for first in range(0, len(shards), threads):
-        for keys in list(parallel_map(lambda shard: shard.batch.new_links(links), shards[first : first + threads])):
-            links.numbering.number(keys, add=True)
-
-
 def _report(kept: int, skipped: int, any_symbol: object) -> None:
     advice = "widen --source or --target, or give --input-format lexicon if words are not split into letters"
     if not any_symbol:
@@ -99,8 +106,3 @@ def _report(kept: int, skipped: int, any_symbol: object) -> None:
     if skipped:
         ending = f"; to keep them, {advice}" if skipped > kept // 10 else ""
         logger.warning("Left out %s of %s pairs%s", f"{skipped:,}", f"{kept + skipped:,}", ending)
-
-
-def _spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Every place in each span, joined."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -2,14 +2,16 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from itertools import tee, zip_longest
 
 import numpy as np
 
 import grammars
 import semiring
-from tasks.alignment.pairs import Pair, Record, given_shapes, in_blocks, place_of
+from tasks.alignment.pairs import Pair, Record, given_shapes, place_of
 from tasks.alignment.ranges import Range, Ranges
+from tasks.alignment.streams import in_blocks
+from tasks.files.text import refuse_path
 
 
 def count_alignments(pairs: Iterable[Pair], *, source: Range = (1, 1), target: Range = (1, 3)) -> list[int]:
@@ -26,11 +28,14 @@ def most_alignments(
 
 def with_counts(pairs: Iterable[Pair], ranges: Ranges) -> Iterator[tuple[Pair, int]]:
     counts: dict[tuple[int, int], int] = {}  # a count depends only on the two lengths
-    for block in in_blocks(pairs, ranges):
-        for pair, (n, m) in zip(block.pairs, block.lengths.tolist(), strict=True):
+    refuse_path(pairs, "pairs", "alignment.read_pairs")
+    pairs, again = tee(pairs)
+    for block in in_blocks(again, ranges):
+        for (n, m), pair in zip(block.lengths.tolist(), pairs, strict=False):
             if (n, m) not in counts:
                 segment = np.zeros((n + 1, m + 1, len(ranges.shapes)), np.int32)
-                counts[n, m] = int(grammars.alignments(np.zeros(1), segment, shapes=ranges.shapes).count())
+                graph = grammars.alignments(np.zeros(1), segment, source=ranges.source, target=ranges.target)
+                counts[n, m] = int(graph.count())
             yield pair, counts[n, m]
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grammars.numbering import Numbering
+from tasks.alignment.blocks import Block
 from tasks.alignment.chunks import Chunks
-from tasks.alignment.pairs import Link, Pair
+from tasks.alignment.pairs import Link
 from tasks.alignment.ranges import Ranges
 from tasks.files.model_file import SavedModel
 
-NO_GRID = np.empty((0, 0), np.int32)
 _GRID_CELLS = 1 << 23
 
 
@@ -48,14 +48,17 @@ class Links:
     def targets(self) -> NDArray[np.int64]:
         return self.keys & 0xFFFFFFFF
 
+    @property
+    def grid_shape(self) -> tuple[int, int]:
+        rows, columns = len(self.source.keys) + 1, len(self.target.keys) + 1
+        return (rows, columns) if rows * columns <= _GRID_CELLS else (0, 0)
+
     @cached_property
     def grid(self) -> NDArray[np.int32]:
-        """`grid[source, target]` is a link's number, or -1. Faster than hashing, but only for small alphabets."""
-        shape = (len(self.source.keys) + 1, len(self.target.keys) + 1)
-        if shape[0] * shape[1] > _GRID_CELLS:
-            return NO_GRID
-        grid = np.full(shape, -1, np.int32)
-        grid[self.sources, self.targets] = np.arange(len(self.keys))
+        """`grid[source + 1, target + 1]` is a link's number, or -1. Faster than hashing; empty for large alphabets."""
+        grid = np.full(self.grid_shape, -1, np.int32)
+        if grid.size:
+            grid[self.sources + 1, self.targets + 1] = np.arange(len(self.keys))
         return grid
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -72,10 +75,11 @@ class Links:
     def only(self, kept: NDArray[np.int64]) -> "Links":
         return Links(self.ranges, self.source, self.target, Numbering.of(self.keys[kept]))
 
-    def number_symbols(self, pairs: Sequence[Pair], *, add: bool) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    def number_symbols(self, block: Block, *, add: bool) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Each side's symbols, joined."""
-        sources, targets = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        return self.source.number_symbols(sources, add=add), self.target.number_symbols(targets, add=add)
+        sides = (self.source, block.source), (self.target, block.target)
+        source, target = (chunks.number_symbols(side, add=add) for chunks, side in sides)
+        return source, target
 
     def to_save(self) -> dict[str, Any]:
         contents = {"ranges": self.ranges, "links": self.keys}

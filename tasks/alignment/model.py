@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from semiring import SemiringError
 from semiring.training import History
 from tasks.alignment.links import Links
-from tasks.alignment.pairs import BLOCK_PAIRS, Alignment, Link, Pair
+from tasks.alignment.pairs import Alignment, Link, Pair, positions_of
 from tasks.alignment.search import Search
 from tasks.files.model_file import load_model, save_model
 from tasks.files.text import FilePath
@@ -47,18 +48,19 @@ class Aligner:
 
     def align(self, pairs: Iterable[Pair]) -> list[list[int] | None]:
         """Each pair's best alignment, as `Alignment.positions`; or None if it has none. `best` gives the links too."""
-        return list(self._search.stream(pairs, self._search.positions))
+        return [
+            None if shapes is None else list(positions_of(shapes))
+            for found in self.search.best(pairs)
+            for shapes in found.one_each(found.shapes())
+        ]
 
     def best(self, pairs: Iterable[Pair]) -> Iterator[Alignment | None]:
         """Streams each pair's best alignment, or None."""
-        return self._search.stream(pairs, self._search.best)
+        return chain.from_iterable(found.one_each(found.alignments()) for found in self.search.best(pairs))
 
     def nbest(self, pairs: Iterable[Pair], n: int | None = None) -> Iterator[list[Alignment]]:
         """Streams each pair's `n` best alignments, or all that have any weight, best first, with their posteriors."""
-        if n is not None and n < 1:
-            raise SemiringError(f"n must be 1 or more, not {n}")
-        block_pairs = max(BLOCK_PAIRS // n, 1) if n else 1  # so that the results in hand stay few
-        return (found or [] for found in self._search.stream(pairs, partial(self._search.nbest, n), block_pairs))
+        return chain.from_iterable(found.by_pair(found.alignments()) for found in self.search.nbest(pairs, n))
 
     def table(self, threshold: float = SHOWN) -> Table:
         """`table[source][target]`, with each chunk's symbols joined by spaces: by source, the likeliest first."""
@@ -84,7 +86,7 @@ class Aligner:
         save_model(path, "alignment", self.links.to_save() | {name: getattr(self, name) for name in names})
 
     @cached_property
-    def _search(self) -> Search:
+    def search(self) -> Search:
         weight = exponents(self.links, self.length_penalty) * self.log_probability
         return Search(self.links, weight, guesses=self.history is not None)
 

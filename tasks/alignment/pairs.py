@@ -1,28 +1,21 @@
 """Pairs and their alignments, as Python values."""
 
 import functools
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from semiring import SemiringError, limits
-from tasks.alignment.chunks import Chunk
-from tasks.alignment.ranges import Ranges, Shape
+from semiring import SemiringError
+from tasks.alignment.ranges import Shape
 from tasks.files.text import FilePath, place
 
 Pair = Sequence[Any]  # a source and a target, each a sequence of symbols; anything after them is ignored
+Chunk = tuple[str, ...]
 Link = tuple[Chunk, Chunk]
+Layout = Literal["records", "tabs"]
 
-BLOCK_PAIRS = 1 << 12
-REMEMBERED = 1 << 12  # a corpus repeats few links, and few sequences of shapes
-_BLOCK_SEGMENTS = 1 << 21
-_SEGMENT_BYTES = 36  # while the links of one pair are looked up
+REMEMBERED = 1 << 14  # a corpus repeats few sequences of shapes
 
 
 class Record(NamedTuple):
@@ -31,7 +24,7 @@ class Record(NamedTuple):
     source: list[str]
     target: list[str]
     alignment: str  # the third line or column, as it was written
-    layout: Literal["records", "tabs"]
+    layout: Layout
     file: FilePath
     line: int
 
@@ -45,7 +38,7 @@ class Alignment:
     @property
     def shapes(self) -> tuple[Shape, ...]:
         """Each link's (source length, target length)."""
-        return tuple([(len(source), len(target)) for source, target in self.links])
+        return tuple(map(shape_of, self.links))
 
     @property
     def positions(self) -> list[int]:
@@ -53,19 +46,8 @@ class Alignment:
         return list(positions_of(self.shapes))
 
 
-@dataclass(frozen=True)
-class Block:
-    """Some pairs of a stream, each with its number in that stream and its two lengths."""
-
-    pairs: list[Pair]
-    numbers: NDArray[np.int64]
-    lengths: NDArray[np.int64]
-
-    def only(self, members: NDArray[np.int64]) -> "Block":
-        return Block([*map(self.pairs.__getitem__, members.tolist())], self.numbers[members], self.lengths[members])
-
-    def place_of(self, member: int) -> str:
-        return place_of(self.pairs[member], int(self.numbers[member]))
+def shape_of(link: Link) -> Shape:
+    return len(link[0]), len(link[1])
 
 
 @functools.lru_cache(REMEMBERED)
@@ -104,39 +86,3 @@ def given_shapes(pair: Pair, number: int) -> list[Shape]:
         f"{place_of(pair, number)}: the alignment should be {m} positions from 1 to {n} that never fall, one for "
         f"each target symbol, or else shapes such as 2:1 that add up to {n}:{m}"
     )
-
-
-def in_blocks(pairs: Iterable[Pair], ranges: Ranges, most: int = BLOCK_PAIRS) -> Iterator[Block]:
-    """Checked pairs, in blocks whose lattices are of bounded size."""
-    if isinstance(pairs, str | os.PathLike):
-        raise SemiringError("expected a list of pairs; for those of a file, pass alignment.read_pairs(path)")
-    pairs, done = iter(pairs), 0
-    while some := list(islice(pairs, most)):
-        if set(map(type, some)) != {Record}:
-            for number, pair in enumerate(some, done + 1):
-                _check(pair, number)
-        lengths = np.stack([np.fromiter(map(len, map(itemgetter(side), some)), np.int64) for side in (0, 1)], axis=1)
-        block = Block(some, np.arange(len(some)) + done + 1, lengths)
-        longest, sizes = lengths.max(axis=1), ranges.segments(lengths)
-        for member in np.flatnonzero((longest > limits.SENTENCE.value) | (sizes > _BLOCK_SEGMENTS)).tolist():
-            limits.SENTENCE.check(int(longest[member]), f"{block.place_of(member)}: one side")
-            limits.CHART_BYTES.check(_SEGMENT_BYTES * int(sizes[member]), f"{block.place_of(member)}: the lattice")
-        yield from map(block.only, runs(sizes))
-        done += len(some)
-
-
-def runs(segments: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-    """The places of pairs with this many segments each, cut into runs of bounded size."""
-    return np.split(np.arange(len(segments)), np.flatnonzero(np.diff(np.cumsum(segments) // _BLOCK_SEGMENTS)) + 1)
-
-
-def _check(pair: Pair, number: int) -> None:
-    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) < 2:
-        raise SemiringError(f"pair {number} should be a source and a target, not {pair!r}")
-    for side in pair[0], pair[1]:
-        if not hasattr(side, "__len__"):
-            raise SemiringError(f"pair {number}: a side is a list of symbols or a string of letters, not {side!r}")
-        if isinstance(side, str) and " " in side:
-            raise SemiringError(
-                f"pair {number}: a string stands for its letters, but {side!r} has a space; give a list of symbols"
-            )

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from grammars.alignments import Range as Range
+from grammars.alignments import link_shapes
 from semiring import SemiringError
 
-Range = tuple[int, int]
 Shape = tuple[int, int]
 
 LONGEST_CHUNK = 16
@@ -36,8 +37,7 @@ class Ranges:
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
         """Each link's possible (source length, target length), shortest first."""
-        sources, targets = range(self.source[0], self.source[1] + 1), range(self.target[0], self.target[1] + 1)
-        return tuple((a, b) for a in sources for b in targets if a or b)
+        return link_shapes(self.source, self.target)
 
     def fit(self, lengths: ArrayLike) -> NDArray[np.bool_]:
         """Whether some number of links covers both lengths exactly. The last axis is (source, target)."""

@@ -2,18 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
+
+import numpy as np
 
 from semiring import SemiringError
-from tasks.alignment.formats import is_quoted
-from tasks.alignment.pairs import Record
+from tasks.alignment.blocks import Block, Side
+from tasks.alignment.notation import is_quoted
+from tasks.alignment.pairs import Layout, Record
 from tasks.files.text import FilePath, InputError, read_lines
+from tasks.files.tokens import tokenise
 
 InputFormat = Literal["records", "tabs", "lexicon"]
 Lines = Iterator[tuple[int, str]]
+Entry = tuple[str, str, str, int]
+"""A pair's source and target, as symbols between spaces; its alignment; and its line."""
 
+_READ_AT_ONCE = 512  # records; more would live long enough for Python's collector to walk them again and again
+_OTHER_SPACE = re.compile(r"[^\S\n ]")
 _ALIGNMENT = re.compile(r'[\d\s:"]*(?:#.*)?')
 _OTHER_FORMATS = "; for one pair a line, put a tab between its sides, or give --input-format lexicon"
 _COMMA = re.compile(r'[^\s"][,;] ?\S|"[,;]"\S')
@@ -22,22 +31,39 @@ _PROBABILITIES = re.compile(r"^(?:\d*\.\d+\t)+")  # columns before the phonemes,
 _LEXICON_COMMENT = re.compile(r"\s#(?:\s.*)?$")
 
 
-def read_pairs(file: FilePath, input_format: InputFormat | None = None, encoding: str = "utf-8") -> Iterator[Record]:
+@dataclass(frozen=True)
+class PairFile:
+    """A file's records. It is read anew each time that it is gone through."""
+
+    file: FilePath
+    input_format: InputFormat | None
+    encoding: str
+
+    def __iter__(self) -> Iterator[Record]:
+        return chain.from_iterable(block.records(alignments) for block, alignments in self._read(_READ_AT_ONCE))
+
+    def blocks(self, most: int) -> Iterator[Block]:
+        return (block for block, _ in self._read(most))
+
+    def _read(self, most: int) -> Iterator[tuple[Block, Sequence[str]]]:
+        lines: Lines = dropwhile(lambda numbered: not numbered[1].strip(), read_lines(self.file, self.encoding))
+        if not (head := list(islice(lines, 2))):
+            return
+        form, done = self.input_format or _format_of(self.file, head), 0
+        entries = {"records": _records, "tabs": _tabs, "lexicon": _lexicon}[form](self.file, chain(head, lines))
+        while fields := list[Any](chain.from_iterable(islice(entries, most))):
+            sources, targets, alignments, line_numbers = (fields[column::4] for column in range(4))
+            numbers, files = np.arange(len(sources)) + done + 1, np.full(len(sources), self.file, object)
+            layout: Layout = "records" if form == "records" else "tabs"
+            yield Block(_side(sources), _side(targets), numbers, files, np.array(line_numbers), layout), alignments
+            done += len(sources)
+
+
+def read_pairs(file: FilePath, input_format: InputFormat | None = None, encoding: str = "utf-8") -> PairFile:
     """With no format, a file is a lexicon if it looks like CMUdict, and else has tabs if its first lines do."""
     if input_format not in (None, *get_args(InputFormat)):
         raise SemiringError(f"the input format must be one of {get_args(InputFormat)}, not {input_format!r}")
-    lines: Lines = dropwhile(lambda numbered: not numbered[1].strip(), read_lines(file, encoding))
-    head = list(islice(lines, 2))
-    if not head:
-        return
-    if input_format is None:
-        lexicon = head[0][1].startswith(";;;") or os.fspath(file).lower().endswith((".dict", ".lex"))
-        input_format = "lexicon" if lexicon else "tabs" if _has_columns(head) else "records"
-        if input_format == "records" and all(_COMMA.search(line) for _, line in head):
-            cause = "a tab goes between the sides, not a comma or semicolon; if it is a symbol, give --input-format"
-            raise InputError(file, head[0][0], cause)
-    read = {"records": _records, "tabs": _tabs, "lexicon": _lexicon}[input_format]
-    yield from read(file, chain(head, lines))
+    return PairFile(file, input_format, encoding)
 
 
 def split_symbols(text: str) -> list[str]:
@@ -50,12 +76,29 @@ def split_symbols(text: str) -> list[str]:
     return [symbol[1:-1] if is_quoted(symbol) else symbol for symbol in symbols if symbol != '""']
 
 
-def _has_columns(head: list[tuple[int, str]]) -> bool:
-    """A tab that only trails or indents a line makes no column."""
-    return any("\t" in line.strip() for _, line in head)
+def _format_of(file: FilePath, head: list[tuple[int, str]]) -> InputFormat:
+    if head[0][1].startswith(";;;") or os.fspath(file).lower().endswith((".dict", ".lex")):
+        return "lexicon"
+    if any("\t" in line.strip() for _, line in head):  # a tab that only trails or indents a line makes no column
+        return "tabs"
+    if all(_COMMA.search(line) for _, line in head):
+        cause = "a tab goes between the sides, not a comma or semicolon; if it is a symbol, give --input-format"
+        raise InputError(file, head[0][0], cause)
+    return "records"
 
 
-def _records(file: FilePath, lines: Lines) -> Iterator[Record]:
+def _side(strings: list[str]) -> Side:
+    text = "\n".join(strings)
+    tokens = tokenise("", text if text.isascii() else _OTHER_SPACE.sub(" ", text), carmel=False)
+    lengths = np.bincount(tokens.lines, minlength=len(strings) + 1)[1:]
+    return Side(tokens.spelled(np.arange(len(tokens.spans))), tokens.numbers, lengths)
+
+
+def _unquoted(text: str) -> str:
+    return " ".join(split_symbols(text)) if '"' in text else text
+
+
+def _records(file: FilePath, lines: Lines) -> Iterator[Entry]:
     seen: set[str] = set()
     for number, line in lines:
         if not (source := split_symbols(line)):
@@ -72,10 +115,10 @@ def _records(file: FilePath, lines: Lines) -> Iterator[Record]:
                 )
             cause = f"a record's third line should be blank or an alignment, but this one has symbols{_OTHER_FORMATS}"
             raise InputError(file, third_number, cause)
-        yield Record(source, target, third.partition("#")[0], "records", file, number)
+        yield " ".join(source), " ".join(target), third.partition("#")[0], number
 
 
-def _tabs(file: FilePath, lines: Lines) -> Iterator[Record]:
+def _tabs(file: FilePath, lines: Lines) -> Iterator[Entry]:
     for number, line in lines:
         source, tab, target = line.partition("\t")
         alignment = ""
@@ -85,26 +128,26 @@ def _tabs(file: FilePath, lines: Lines) -> Iterator[Record]:
                 raise InputError(
                     file, number, "a third column can only be an alignment; one tab goes between the sides"
                 )
-        split = split_symbols if '"' in line else str.split
-        record = Record(split(source), split(target), alignment, "tabs", file, number)
-        if tab and (record.source or record.target):
-            yield record
-        elif record.source:
+        if '"' in line:
+            source, target = _unquoted(source), _unquoted(target)
+        if not (source.strip() or target.strip()):
+            continue
+        if not tab:
             raise InputError(file, number, "there is no tab between the source and the target")
+        yield source, target, alignment, number
 
 
-def _lexicon(file: FilePath, lines: Lines) -> Iterator[Record]:
+def _lexicon(file: FilePath, lines: Lines) -> Iterator[Entry]:
     for number, line in lines:
         if line.startswith((";;;", "# ")) or not line.strip():
             continue
         entry = (_LEXICON_COMMENT.sub("", line) if "#" in line else line).strip()
-        word, *pronunciation = entry.split("\t" if "\t" in entry else None, 1) or [""]
-        if not pronunciation:
+        parts = entry.split("\t" if "\t" in entry else None, 1)
+        if len(parts) < 2:
             raise InputError(file, number, "this word has no pronunciation")
-        word, sounds = word.strip(), pronunciation[0]
+        word, sounds = parts[0].strip(), parts[1]
+        if len(word.split()) > 1:
+            raise InputError(file, number, "a word cannot hold a space; if its letters are spaced, the format is tabs")
         if "\t" in sounds:
             sounds = _PROBABILITIES.sub("", sounds)
-        letters = list(_VARIANT.sub("", word) if word.endswith(")") else word)
-        if " " in word:
-            raise InputError(file, number, "a word cannot hold a space; if its letters are spaced, the format is tabs")
-        yield Record(letters, split_symbols(sounds), "", "tabs", file, number)
+        yield " ".join(_VARIANT.sub("", word) if word.endswith(")") else word), _unquoted(sounds), "", number

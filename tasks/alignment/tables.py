@@ -4,10 +4,9 @@ import math
 import os
 import re
 
-from tasks.alignment.chunks import Chunk
-from tasks.alignment.formats import is_quoted
 from tasks.alignment.model import SHOWN, Aligner, from_links
-from tasks.alignment.pairs import Link
+from tasks.alignment.notation import is_quoted
+from tasks.alignment.pairs import Chunk, Link
 from tasks.alignment.ranges import LONGEST_CHUNK
 from tasks.files.probabilities import format_probability
 from tasks.files.text import FilePath, InputError, read_lines

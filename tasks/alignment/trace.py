@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 import semiring
 from semiring.training import Iteration
 from tasks.alignment.corpus import Corpus, Shard
-from tasks.alignment.formats import alignment_text, symbols_text
-from tasks.alignment.links import Links
+from tasks.alignment.lattices import Weights
 from tasks.alignment.model import SHOWN, Aligner, exponents
-from tasks.alignment.search import with_exact_ties
+from tasks.alignment.notation import alignment_text, symbols_text
 from tasks.files.probabilities import format_probability
 
 SMALL_CORPUS = 20  # pairs; a larger one has no table, and few changes, in its trace
@@ -49,8 +48,8 @@ class TraceWriter:
         if self._trace.alignments:
             yield from self._listing(dataclasses.replace(self._start, log_probability=iteration.before))
 
-        table = (self._corpus.links, with_exact_ties(self._exponents * iteration.before))
-        best = list(semiring.parallel_map(lambda shard: _best_links(shard, *table), self._corpus.shards))
+        weights = Weights.of(self._corpus.links, self._exponents * iteration.before).with_exact_ties
+        best = list(semiring.parallel_map(lambda shard: _best_links(shard, weights), self._corpus.shards))
         old, self._previous = self._previous or best, best
         differs = np.concatenate([(then != now).any(axis=1) for then, now in zip(old, best, strict=True)])
         changed = self._order[differs[self._order]]
@@ -102,9 +101,9 @@ class TraceWriter:
             yield f"{(source or '*e*') + '|->':6} {'  '.join(entries)}"
 
 
-def _best_links(shard: Shard, links: Links, weight: NDArray[np.float64]) -> NDArray[np.int32]:
+def _best_links(shard: Shard, weights: Weights) -> NDArray[np.int32]:
     """A row for each pair: the links of its best alignment, and then -1."""
-    uses = shard.batch.lattices(links, weight).best().uses("weight")
+    uses = shard.batch.lattices(weights).best().uses("weight")
     rows = np.full((len(shard.places), shard.batch.lengths.sum(axis=1).max()), -1, np.int32)
     rows[np.arange(rows.shape[1]) < np.diff(uses.starts)[:, None]] = uses.indices[:, 0]
     return rows

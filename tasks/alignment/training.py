@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from semiring import SemiringError
 from semiring.training import CheckpointLike, Client, em
 from tasks.alignment.corpus import Corpus, Shard
+from tasks.alignment.lattices import Weights, table_size
 from tasks.alignment.links import Links
 from tasks.alignment.model import Aligner, Normalisation, exponents, from_links
 from tasks.alignment.pairs import Link, Pair, cut, given_shapes
@@ -26,7 +27,6 @@ Array = NDArray[np.float64]
 ITERATIONS = 50
 TOLERANCE = 1e-5
 _LEAST_COUNT = 1e-15
-_TABLE_SIZES = 1 << 16, 1 << 20  # few, because the engine plans every lattice again for each size
 
 
 def train(
@@ -57,7 +57,9 @@ def train(
 
     corpus = Corpus.of(pairs, ranges)
     links = corpus.links
-    steps = _Steps(links, _groups(links.sources, normalisation), exponents(links, length_penalty))
+    steps = _Steps(
+        links, _groups(links.sources, normalisation), exponents(links, length_penalty), np.arange(len(links.keys))
+    )
     start = Aligner(links, _normalised(np.ones(len(steps.group)), steps.group), normalisation, length_penalty)
     trained = em(
         start.log_probability,
@@ -95,15 +97,15 @@ def estimate(aligned: Iterable[Pair], *, normalisation: Normalisation = "conditi
     return dataclasses.replace(counted, log_probability=_normalised(np.fromiter(counts.values(), float), group))
 
 
-def expected_counts(table: tuple[Links, Array], shard: Shard) -> tuple[float, Array]:
-    sums = shard.batch.lattices(*table).inside_outside()
+def expected_counts(weights: Weights, shard: Shard) -> tuple[float, Array]:
+    sums = shard.lattices(weights).inside_outside()
     return float(sums.log_partition.sum()), sums.marginals["weight"]
 
 
-def enumerated_counts(table: tuple[Links, Array], shard: Shard) -> tuple[float, Array]:
+def enumerated_counts(weights: Weights, shard: Shard) -> tuple[float, Array]:
     """The same as `expected_counts`, by visiting every alignment."""
-    objective, counts = 0.0, [0.0] * len(table[1])
-    for derivations in every_alignment(shard.batch.lattices(*table), shard.place_of):
+    objective, counts = 0.0, [0.0] * len(weights.log_weight)
+    for derivations in every_alignment(shard.lattices(weights), shard.place_of):
         alignments = [(derivation.score, derivation.output) for derivation in derivations]
         best = alignments[0][0]
         total = math.fsum(math.exp(score - best) for score, _ in alignments)
@@ -115,26 +117,26 @@ def enumerated_counts(table: tuple[Links, Array], shard: Shard) -> tuple[float, 
     return objective, np.array(counts)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Steps:
     """A link weighs p^exponent, so EM's bound is highest where p follows exponent times count."""
 
     links: Links
     group: NDArray[np.int64]
     exponent: Array
+    numbered: NDArray[np.int64]  # which of the corpus's links `links` holds
 
-    def weigh(self, log_probability: Array, iteration: int) -> tuple[Links, Array]:
-        """Only the links that are left, which are soon few enough to stay in the cache."""
-        left = np.flatnonzero(log_probability > -np.inf)
-        room = next((size for size in _TABLE_SIZES if len(left) <= size), len(log_probability))
-        weight = np.full(min(room, len(log_probability)), -np.inf)
-        weight[: len(left)] = self.exponent[left] * log_probability[left]
-        return self.links.only(left), weight
+    def weigh(self, log_probability: Array, iteration: int) -> Weights:
+        """The links that are left are numbered anew once they fit a smaller table, which stays in the cache."""
+        left, ranges = np.flatnonzero(log_probability[self.numbered] > -np.inf), self.links.ranges
+        if table_size(ranges, len(left)) < table_size(ranges, len(self.numbered)):
+            self.links, self.numbered = self.links.only(left), self.numbered[left]
+        return Weights.of(self.links, self.exponent[self.numbered] * log_probability[self.numbered])
 
     def maximise(self, log_probability: Array, counts: Array) -> Array:
         # EM squeezes a losing link towards zero without end. Dropping it keeps the sums within a float's range.
         enough = np.flatnonzero(counts >= _LEAST_COUNT)
-        kept = np.flatnonzero(log_probability > -np.inf)[enough]
+        kept = self.numbered[enough]
         updated = np.full(len(log_probability), -np.inf)
         updated[kept] = _normalised(self.exponent[kept] * counts[enough], self.group[kept])
         return updated

@@ -4,26 +4,23 @@ import logging
 import re
 import sys
 from importlib import resources
-from itertools import compress, islice, repeat, tee
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from semiring.progress import Progress
 from tasks import alignment
 from tasks.alignment.counting import with_counts
-from tasks.alignment.formats import OutputFormat, symbols_text
 from tasks.alignment.model import SHOWN, Normalisation
+from tasks.alignment.notation import symbols_text
 from tasks.alignment.ranges import Range, Ranges
 from tasks.alignment.reading import InputFormat
 from tasks.alignment.tables import is_table
 from tasks.alignment.training import ITERATIONS, TOLERANCE, Method
+from tasks.alignment.writing import OutputFormat
 from tasks.cli.options import Encoding, Iterations, Output, Restart, Scheduler, Tolerance, application, example
 from tasks.cli.training import training_run
 from tasks.files.text import check_output, write_text
-
-_WRITTEN_AT_ONCE = 256
 
 logger = logging.getLogger(__name__)
 
@@ -73,13 +70,9 @@ def em(
         method=method,
         trace=alignment.Trace(sys.stderr, list_alignments),
     )
-    ranges = model.links.ranges
     if viterbi is not None and kept is not None:
-        fits = ranges.fit([(len(pair.source), len(pair.target)) for pair in kept])  # training has named the others
-        found = filter(None, model.best(compress(kept, fits)))
         with write_text(viterbi, encoding) as file:
-            for pair, fit in zip(kept, fits, strict=True):
-                file.write(alignment.format_alignments(pair, [next(found)] if fit else [], ranges))
+            alignment.write_alignments(model, kept, file, warn=False)  # training has named those with none
     sys.stdout.write(alignment.format_table(model))
 
 
@@ -148,14 +141,8 @@ def run(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print each pair's best alignment."""
-    aligner = _open(model, encoding)
-    records, again = tee(alignment.read_pairs(pairs, input_format, encoding))
-    found = aligner.nbest(again, nbest) if nbest else ([best] if best else [] for best in aligner.best(again))
-    entries = map(alignment.format_alignments, records, found, repeat(aligner.links.ranges), repeat(output_format))
-    with Progress("Aligning") as bar:
-        while some := list(islice(entries, _WRITTEN_AT_ONCE)):
-            sys.stdout.write("".join(some))
-            bar.advance(len(some))
+    records = alignment.read_pairs(pairs, input_format, encoding)
+    alignment.write_alignments(_open(model, encoding), records, sys.stdout, output_format, nbest=nbest)
 
 
 @app.command(epilog=example("semiring align estimate epron-jpron.data > counted.probs"))

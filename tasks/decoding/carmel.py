@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 import semiring
 from tasks.decoding.machine import Machine, number_symbols, start_first
-from tasks.decoding.tokens import CLOSE, OPEN, Tokens, tokenise
 from tasks.files.text import InputError
+from tasks.files.tokens import CLOSE, OPEN, Tokens, tokenise
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _WEIGHT = re.compile(rf"(e\^|10\^)?({_NUMBER})(ln|log)?(?:![0-9]*)?")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from semiring import SemiringError
 from tasks.decoding.machine import Machine, number_symbols, start_first
-from tasks.decoding.tokens import Tokens, tokenise
 from tasks.files.text import FilePath, InputError, read_lines
+from tasks.files.tokens import Tokens, tokenise
 
 _EMPTY = "<eps>"
 _EMPTY_NAMES = frozenset({_EMPTY, "<epsilon>", "<EPS>", "*e*", "@0@"})

@@ -12,7 +12,7 @@ from typing import TextIO, cast
 from semiring import SemiringError
 from semiring.storage import FilePath, whole_file
 
-__all__ = ["FilePath", "InputError", "check_output", "place", "read_lines", "read_text", "write_text"]
+__all__ = ["FilePath", "InputError", "check_output", "place", "read_lines", "read_text", "refuse_path", "write_text"]
 
 _NOT_TEXT = {
     b"\x1f\x8b": "a gzip file, not text; unpack it first, or pipe `zcat FILE` to - in its place",
@@ -37,6 +37,12 @@ class InputError(SemiringError):
 
     def __str__(self) -> str:
         return f"{place(self.source, self.line)}: {self.cause}"
+
+
+def refuse_path(given: object, things: str, reader: str) -> None:
+    """A string can be gone through like a list, so one that names a file would fail far from the cause."""
+    if isinstance(given, str | os.PathLike):
+        raise SemiringError(f"expected a list of {things}; for those of a file, pass {reader}(path)")
 
 
 def read_lines(source: FilePath, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:

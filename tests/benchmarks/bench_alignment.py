@@ -10,7 +10,6 @@ compare with the reference outputs and with the data's own alignments.
 import importlib.util
 import platform
 import tempfile
-from itertools import tee
 from pathlib import Path
 
 from tasks import alignment
@@ -55,10 +54,8 @@ def in_this_process(pairs, longest_source):
     model = alignment.train(
         alignment.read_pairs(pairs), source=(1, longest_source), target=(0, 2), iterations=15, tolerance=0
     )
-    records, again = tee(alignment.read_pairs(pairs))
     with open(pairs.with_suffix(".ours"), "w") as file:
-        for record, best in zip(records, model.best(again), strict=True):
-            file.write(alignment.format_alignments(record, [best], model.links.ranges, "phonetisaurus"))
+        alignment.write_alignments(model, alignment.read_pairs(pairs), file, "phonetisaurus")
 
 
 def phonetisaurus(pairs, longest_source):

@@ -16,7 +16,6 @@ from tests.grammars import definitions
 
 # Each size of an axis that is not a length has kernels of its own, so few are tried here; test_tiles.py has the rest.
 GRAMMAR = grammars.SparseGrammar(2, 2, 1, [(2, 0, -1), (3, 1, -1), (3, 2, -1), (2, 2, 4), (4, 3, 1), (3, 2, 3)], 1)
-SHAPES = ((1, 1), (2, 1), (1, 0), (0, 1))
 
 
 @st.composite
@@ -45,7 +44,7 @@ def candidates(draw):
 
 CONTRACTS = {
     "alignments": arguments(
-        grammars.alignments, {"n": range(4), "m": range(4), "links": 3, "shapes": 4}, shapes=SHAPES
+        grammars.alignments, {"n": range(4), "m": range(4), "links": 3, "shapes": 5}, source=(0, 2), target=(0, 1)
     ),
     "candidate_trellis": candidates(),
     "composition": cascades(),

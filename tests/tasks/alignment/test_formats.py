@@ -1,4 +1,5 @@
 import contextlib
+import io
 
 import pytest
 from hypothesis import given
@@ -6,8 +7,7 @@ from hypothesis import strategies as st
 
 from semiring import SemiringError
 from tasks import alignment
-from tasks.alignment.pairs import cut, given_shapes
-from tasks.alignment.ranges import Ranges
+from tasks.alignment.pairs import given_shapes
 
 PAIRS = [(["W", "AY", "N"], ["W", "A", "I", "N"]), (["N", "OW"], ["N", "O", "O"])]
 SYMBOLS = st.lists(st.text('ab1"#:*e_é', min_size=1, max_size=3) | st.just("*e*"), min_size=1, max_size=3)
@@ -70,12 +70,12 @@ def test_any_text_gives_pairs_or_our_own_error(tmp_path, text, input_format):
 
 @given(SYMBOLS, SYMBOLS, st.sampled_from(["records", "tabs"]))
 def test_writing_then_reading_is_the_identity(tmp_path, source, target, layout):
-    shapes = [(len(source), 1), *[(0, 1)] * (len(target) - 1)]
-    record = alignment.Record(source, target, "", layout, "-", 1)
-    found = alignment.Alignment(cut(record, shapes), -1.0, 0.5)
-    (tmp_path / "pairs").write_text(alignment.format_alignments(record, [found], Ranges((0, 3), (0, 1))), "utf-8")
+    model = alignment.from_table({" ".join(source): {" ".join(target): 0.5}, "": {"x": 1.0}})
+    with open(tmp_path / "pairs", "w", encoding="utf-8") as file:
+        alignment.write_alignments(model, [(source, ["x", *target])], file, layout, nbest=1)
     (again,) = alignment.read_pairs(tmp_path / "pairs")
-    assert (again.source, again.target, given_shapes(again, 1)) == (source, target, shapes)
+    assert again[:2] == (source, ["x", *target])
+    assert (again.layout, given_shapes(again, 1)) == (layout, [(0, 1), (len(source), len(target))])
 
 
 @given(SYMBOLS, SYMBOLS)
@@ -92,12 +92,34 @@ def test_a_broken_table_gives_its_line(tmp_path, line):
         alignment.read_table(tmp_path / "table")
 
 
+def written(model, pairs, output_format=None, **options):
+    alignment.write_alignments(model, pairs, file := io.StringIO(), output_format, **options)
+    return file.getvalue()
+
+
 def test_the_formats_of_m2m_aligner_and_phonetisaurus():
-    record = alignment.Record(list("phaxe"), ["F", "AE", "K", "S"], "", "tabs", "words", 7)
-    found = [alignment.Alignment(cut(record, [(2, 1), (1, 1), (1, 2), (1, 0)]))]
-    ranges = Ranges((1, 2), (0, 2))
-    assert alignment.format_alignments(record, found, ranges, "m2m") == "p:h|a|x|e|\tF|AE|K:S|_|\n"
-    assert alignment.format_alignments(record, found, ranges, "phonetisaurus") == "p|h}F a}AE x}K|S e}_\n"
-    assert alignment.format_alignments(record, [], ranges, "m2m") == "\n"
+    model = alignment.from_table({"p h": {"F": 1}, "a": {"AE": 1, "a:": 1}, "x": {"K S": 1}, "e": {"": 1}})
+    pairs = [("phaxe", ["F", "AE", "K", "S"]), ("q", ["Q:"]), ("a", ["AE"])]
+    assert written(model, pairs, "m2m") == "p:h|a|x|e|\tF|AE|K:S|_|\n\na|\tAE|\n"
+    assert written(model, pairs, "phonetisaurus") == "p|h}F a}AE x}K|S e}_\n\na}AE\n"
+    assert written(model, pairs) == "p h a x e\tF AE K S\t2:1 1:1 1:2 1:0\nq\tQ:\t\na\tAE\t1:1\n"
     with pytest.raises(SemiringError, match="words, line 7: m2m's format cannot hold the symbol 'a:'"):
-        alignment.format_alignments(record, [alignment.Alignment([(("a",), ("a:",))])], ranges, "m2m")
+        written(model, [*pairs, alignment.Record(["a"], ["a:"], "", "tabs", "words", 7)], "m2m")
+
+
+def test_ranks_start_again_for_each_pair():
+    model = alignment.from_table({"a": {"A": 0.5, "A A": 0.25}})
+    lines = written(model, [("aa", "AAA"), ("b", "B"), ("aa", "AAA")], "m2m", nbest=5).splitlines()
+    assert [line.split("\t")[2:3] for line in lines] == [["1"], ["2"], [], ["1"], ["2"]]
+
+
+def test_a_file_gives_what_its_records_give_however_it_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("tasks.alignment.streams._BLOCK_SEGMENTS", 100)
+    (tmp_path / "pairs").write_text("a é\tA E\né\u00a0a\tE\u3000A A\n\na\tA A A A\n" * 20, "utf-8")
+    pairs = alignment.read_pairs(tmp_path / "pairs")
+    records = list(pairs)
+    assert [record[:2] for record in records[:2]] == [(["a", "é"], ["A", "E"]), (["é", "a"], ["E", "A", "A"])]
+    assert [record.line for record in records[:4]] == [1, 2, 4, 5]
+    model = alignment.train(pairs)
+    assert model.table(0) == alignment.train(records).table(0)
+    assert model.align(pairs) == model.align(records) == [[1, 2], [1, 2, 2], None] * 20

@@ -41,6 +41,14 @@ def test_a_trained_model_aligns_unseen_symbols_with_the_fewest_new_links(caplog)
     assert "pair 1: its alignment has a link that training never saw" in caplog.text
 
 
+def test_guesses_keep_their_places_among_the_other_pairs():
+    model = alignment.train([("a", "A"), ("b", "B")], target=(1, 2))
+    pairs = [("q", "Q"), ("ab", "AB"), ("a", "AAA"), ("qq", "QQQ"), ("b", "B")]
+    listed = [[one.positions for one in found] for found in model.nbest(pairs, 3)]
+    assert listed == [[[1]], [[1, 2]], [], [[1, 2, 2], [1, 1, 2]], [[1]]]
+    assert [best and best.score for best in model.best(pairs)] == [-100, 0, None, -250, 0]
+
+
 def test_a_doubled_letter_is_aligned_the_same_way_in_every_word():
     endings = {f"e{number}": {"E": number / 101} for number in range(1, 101)}
     model = alignment.from_table({"l": {"L": 0.7, "": 0.3}} | endings)

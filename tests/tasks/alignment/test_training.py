@@ -1,6 +1,7 @@
 import math
 from collections import defaultdict
 from itertools import pairwise
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -109,6 +110,8 @@ def test_a_pair_with_no_alignment_is_named_counted_and_changes_nothing(caplog):
         ([("a", "WXYZ")], {}, "no pair can be aligned"),
         ([("W AI N", "W A I N")], {}, "give a list of symbols"),
         ([([1], [2])], {}, "must be a string"),
+        ([([["a"]], ["b"])], {}, "must be a string"),
+        ("pairs.tsv", {}, "pass alignment.read_pairs"),
         (["ab"], {}, "a source and a target"),
         ([WINE], {"target": (3, 1)}, "target range"),
         ([WINE], {"source": (0, 0)}, "source range"),
@@ -136,7 +139,7 @@ def test_the_limit_on_enumeration_is_for_each_pair(monkeypatch):
 
 
 def test_many_shards_give_the_same_bits_on_any_threads(monkeypatch):
-    monkeypatch.setattr("tasks.alignment.pairs._BLOCK_SEGMENTS", 200)
+    monkeypatch.setattr("tasks.alignment.streams._BLOCK_SEGMENTS", 200)
     pairs = [("abcab"[: 1 + i % 5], "XYZZYX"[i % 3 : 2 + i % 5]) for i in range(60)]
     results = []
     for threads in "13":
@@ -145,8 +148,24 @@ def test_many_shards_give_the_same_bits_on_any_threads(monkeypatch):
     assert results[0] == results[1]
 
 
+def test_keeping_lattices_and_numbering_links_anew_change_nothing(monkeypatch):
+    random = Random(0)
+    words = ["".join(random.choices("abcdefghijkl", k=5)) for _ in range(300)]
+
+    def run():
+        model = alignment.train([(word, word.upper()) for word in words], target=(0, 2), iterations=12, tolerance=0)
+        assert len(model.log_probability) == 12
+        return model.history.objectives
+
+    expected = run()
+    monkeypatch.setattr("tasks.alignment.corpus._KEPT_SEGMENTS", 0)
+    assert run() == expected
+    monkeypatch.setattr("tasks.alignment.lattices._TABLE_SIZES", [1 << 12])
+    assert run() == pytest.approx(expected, rel=1e-12, abs=1e-9)
+
+
 def test_a_cluster_gives_the_same_bits(client, monkeypatch):
-    monkeypatch.setattr("tasks.alignment.pairs._BLOCK_SEGMENTS", 200)
+    monkeypatch.setattr("tasks.alignment.streams._BLOCK_SEGMENTS", 200)
     pairs = [WINE, ("NI", "NII"), ("WIN", "WAIN")] * 5
     here, there = (alignment.train(pairs, iterations=3, client=where) for where in (None, client))
     assert here.log_probability.tobytes() == there.log_probability.tobytes()

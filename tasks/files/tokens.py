@@ -1,4 +1,4 @@
-"""Cuts an automaton's text into numbered tokens, so that Python sees each distinct one only once."""
+"""Cuts text into numbered tokens, so that Python sees each distinct one only once."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from grammars.numbering import find_slot
 from tasks.files.text import InputError
 
 OPEN, CLOSE = -1, -2
+_BASE = 0x100000001B3  # of a token's hash
 _LEFT, _RIGHT, _QUOTE, _STAR, _BACKSLASH, _NEWLINE, _SPACE, _PERCENT, _HASH = b'()"*\\\n %#'
 
 
@@ -42,46 +43,45 @@ class Tokens:
 def tokenise(source: str, text: str, *, carmel: bool) -> Tokens:
     """Tokens end at white space. For carmel there are also parentheses, quotes, asterisks and comments."""
     encoded = text.encode()
-    numbers, lines, spans, unclosed = _tokenise(np.frombuffer(encoded, np.uint8), carmel)
+    # Pages of these arrays that are never written take no memory.
+    numbers, lines = np.empty((2, len(encoded)), np.int32)
+    spans, keys = np.empty((len(encoded), 2), np.int64), np.empty(len(encoded), np.int64)
+    count, distinct, unclosed = _tokenise(np.frombuffer(encoded, np.uint8), carmel, numbers, lines, spans, keys)
     if unclosed:
         raise InputError(source, unclosed, "a quote opens here and is never closed")
-    return Tokens(source, encoded, numbers, lines, spans)
+    return Tokens(source, encoded, numbers[:count], lines[:count], spans[:distinct])
 
 
 @semiring.compiled
-def _token_end(text: NDArray[np.uint8], start: int, carmel: bool) -> int:
-    """-1 for an unclosed quote."""
+def _enclosed_end(text: NDArray[np.uint8], start: int) -> int:
+    """Just past the quote or the asterisk that matches the one at the start; or -1."""
     stop = start + 1
-    if carmel and text[start] == _QUOTE:
+    if text[start] == _QUOTE:
         while stop < len(text) and text[stop] != _QUOTE:
             stop += 2 if text[stop] == _BACKSLASH else 1
         return stop + 1 if stop < len(text) else -1
-    if carmel and text[start] == _STAR:
-        while stop < len(text) and text[stop] != _STAR and text[stop] >= _SPACE and text[stop] != _RIGHT:
-            stop += 1
-        if stop < len(text) and text[stop] == _STAR and text[start + 1] != _SPACE:
-            return stop + 1
-        stop = start + 1
-    while stop < len(text) and text[stop] > _SPACE and not (carmel and _LEFT <= text[stop] <= _RIGHT):
+    while stop < len(text) and text[stop] != _STAR and text[stop] >= _SPACE and text[stop] != _RIGHT:
         stop += 1
-    return stop
+    return stop + 1 if stop < len(text) and text[stop] == _STAR and text[start + 1] != _SPACE else -1
 
 
 @semiring.compiled
 def _tokenise(
-    text: NDArray[np.uint8], carmel: bool
-) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64], int]:
-    # Pages of these arrays that are never written take no memory.
-    numbers, lines = np.empty(len(text), np.int32), np.empty(len(text), np.int32)
-    spans, hashes = np.empty((len(text), 2), np.int64), np.empty(len(text), np.int64)
+    text: NDArray[np.uint8],
+    carmel: bool,
+    numbers: NDArray[np.int32],
+    lines: NDArray[np.int32],
+    spans: NDArray[np.int64],
+    keys: NDArray[np.int64],
+) -> tuple[int, int, int]:
+    """Returns how many tokens there are, how many distinct ones, and the line of an unclosed quote or 0."""
     slots = np.full(1024, -1, np.int32)
     tokens = distinct = depth = place = 0
     line = 1
     while place < len(text):
-        byte = text[place]
+        byte, stop = text[place], place + 1
         if byte <= _SPACE:
-            line += byte == _NEWLINE
-            place += 1
+            line, place = line + (byte == _NEWLINE), stop
             continue
         if carmel and depth == 0 and (byte == _PERCENT or byte == _HASH):  # noqa: SIM109 - faster compiled
             while place < len(text) and text[place] != _NEWLINE:
@@ -90,44 +90,34 @@ def _tokenise(
         lines[tokens] = line
         if carmel and _LEFT <= byte <= _RIGHT:
             numbers[tokens] = OPEN if byte == _LEFT else CLOSE
-            depth += 1 if byte == _LEFT else -1
-            tokens += 1
-            place += 1
+            tokens, depth, place = tokens + 1, depth + (1 if byte == _LEFT else -1), stop
             continue
-        stop = _token_end(text, place, carmel)
-        if stop < 0:
-            return numbers[:tokens], lines[:tokens], spans[:distinct], line
-        digest = 0
+        end = _enclosed_end(text, place) if carmel and (byte == _QUOTE or byte == _STAR) else -1  # noqa: SIM109
+        if end < 0 and carmel and byte == _QUOTE:
+            return tokens, distinct, line
+        while stop < len(text) and text[stop] > _SPACE and not (carmel and _LEFT <= text[stop] <= _RIGHT):
+            stop += 1
+        stop, key = stop if end < 0 else end, 0
         for inside in range(place, stop):
-            digest = (digest ^ text[inside]) * 0x100000001B3
+            key = key * _BASE + text[inside]
             line += text[inside] == _NEWLINE
-        hashes[distinct], spans[distinct, 0], spans[distinct, 1] = digest, place, stop
-        slot = _find_token(text, slots, hashes, spans, distinct)
+        slot = find_slot(slots, keys, key)
+        while slots[slot] >= 0:
+            first, last = spans[slots[slot], 0], spans[slots[slot], 1]
+            same = last - first == stop - place
+            for offset in range(stop - place if same else 0):
+                same &= text[first + offset] == text[place + offset]
+            if same:
+                break
+            key += 1  # another token has this key
+            slot = find_slot(slots, keys, key)
         if slots[slot] < 0:
-            slots[slot] = distinct
+            slots[slot], keys[distinct], spans[distinct, 0], spans[distinct, 1] = distinct, key, place, stop
             distinct += 1
         numbers[tokens] = slots[slot]
         if 2 * distinct > len(slots):
             slots = np.full(4 * len(slots), -1, np.int32)
             for number in range(distinct):
-                slots[_find_token(text, slots, hashes, spans, number)] = number
-        tokens += 1
-        place = stop
-    return numbers[:tokens], lines[:tokens], spans[:distinct], 0
-
-
-@semiring.compiled
-def _find_token(
-    text: NDArray[np.uint8], slots: NDArray[np.int32], hashes: NDArray[np.int64], spans: NDArray[np.int64], token: int
-) -> np.int64:
-    """The slot of an earlier token with the same bytes, or a free one."""
-    slot = np.int64(find_slot(slots, hashes, hashes[token]))
-    while slots[slot] >= 0:
-        other, length = slots[slot], spans[token, 1] - spans[token, 0]
-        same = spans[other, 1] - spans[other, 0] == length
-        for offset in range(length if same else 0):
-            same &= text[spans[other, 0] + offset] == text[spans[token, 0] + offset]
-        if same:
-            break
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
+                slots[find_slot(slots, keys, keys[number])] = number
+        tokens, place = tokens + 1, stop
+    return tokens, distinct, 0

@@ -1,0 +1,113 @@
+"""A stream of pairs as blocks of arrays, with no Python object for each symbol."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count, pairwise
+from operator import itemgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semiring import SemiringError
+from tasks.alignment.pairs import Layout, Pair, Record
+from tasks.files.text import place
+
+
+@dataclass(frozen=True)
+class Side:
+    """The sources of some pairs, or their targets."""
+
+    symbols: list[str]  # distinct, in the order in which they occur
+    joined: NDArray[np.int32]  # each symbol of each string, by its place in `symbols`
+    lengths: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, strings: Sequence[Sequence[str]]) -> Self:
+        lengths, places = np.fromiter(map(len, strings), np.int64), defaultdict[str, int](count().__next__)
+        try:
+            joined = np.fromiter(map(places.__getitem__, chain.from_iterable(strings)), np.int32)
+        except TypeError as error:
+            raise SemiringError(f"a symbol must be a string ({error})") from None
+        for symbol in places:
+            if not isinstance(symbol, str) or not symbol:
+                raise SemiringError(f"a symbol must be a string with something in it, not {symbol!r}")
+        return cls(list(places), joined, lengths)
+
+    def only(self, members: NDArray[np.int64]) -> "Side":
+        lengths = self.lengths[members]
+        return Side(self.symbols, self.joined[spans(self.lengths.cumsum()[members] - lengths, lengths)], lengths)
+
+    @cached_property
+    def strings(self) -> list[list[str]]:
+        symbols = np.fromiter(self.symbols, object)[self.joined].tolist()
+        return [symbols[start:stop] for start, stop in pairwise([0, *self.lengths.cumsum().tolist()])]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some pairs of a stream."""
+
+    source: Side
+    target: Side
+    numbers: NDArray[np.int64]  # in the stream, from 1
+    files: NDArray[np.object_]  # None for a pair that came from no file
+    lines: NDArray[np.int64]
+    layout: Layout
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], first_number: int) -> Self:
+        if set(map(type, pairs)) != {Record}:
+            for number, pair in enumerate(pairs, first_number):
+                _check(pair, number)
+        source, target = (Side.of(list(map(itemgetter(side), pairs))) for side in (0, 1))
+        files = np.fromiter([getattr(pair, "file", None) for pair in pairs], object)
+        lines = np.fromiter([getattr(pair, "line", 0) for pair in pairs], np.int64)
+        numbers = np.arange(first_number, first_number + len(pairs))
+        return cls(source, target, numbers, files, lines, getattr(pairs[0], "layout", "tabs"))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """[pair, side]."""
+        return np.column_stack([self.source.lengths, self.target.lengths])
+
+    def only(self, members: NDArray[np.int64]) -> "Block":
+        """The members are in order."""
+        if len(members) == len(self):
+            return self
+        columns: dict[str, Any] = {name: getattr(self, name)[members] for name in ("numbers", "files", "lines")}
+        return dataclasses.replace(self, source=self.source.only(members), target=self.target.only(members), **columns)
+
+    def pair(self, member: int) -> tuple[list[str], list[str]]:
+        return self.source.strings[member], self.target.strings[member]
+
+    def records(self, alignments: Sequence[str]) -> Iterator[Record]:
+        columns = self.source.strings, self.target.strings, alignments, [self.layout] * len(self)
+        return map(Record._make, zip(*columns, self.files, self.lines.tolist(), strict=True))
+
+    def place_of(self, member: int) -> str:
+        file = self.files[member]
+        return f"pair {self.numbers[member]}" if file is None else place(file, int(self.lines[member]))
+
+
+def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Every place in each span, joined."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def _check(pair: Pair, number: int) -> None:
+    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) < 2:
+        raise SemiringError(f"pair {number} should be a source and a target, not {pair!r}")
+    for side in pair[0], pair[1]:
+        if not hasattr(side, "__len__"):
+            raise SemiringError(f"pair {number}: a side is a list of symbols or a string of letters, not {side!r}")
+        if isinstance(side, str) and " " in side:
+            raise SemiringError(
+                f"pair {number}: a string stands for its letters, but {side!r} has a space; give a list of symbols"
+            )
