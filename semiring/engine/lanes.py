@@ -138,6 +138,8 @@ class Emitter(Code):
         elif stride == 0:
             self.builder.store(self.builder.extract_element(value, _INT32(0)), base.pointer(_FLOAT, index))
         elif not mask:
+            if value.type == self.floats:  # of a choice that may keep what is there, LLVM would make a masked store
+                value = self._call(f"llvm.arithmetic.fence.v{self.width}f64", self.floats, value)
             self.builder.store(value, self._run(base, index, value.type), align=1)
         elif _AVX512:
             self._masked("store", self._run(base, index, value.type), mask, value)
