@@ -32,8 +32,14 @@ def _is_behind(bundle: Bundle, first: Bundle) -> bool:
     assert first.steps
     row, step = first.head.coordinates[0], first.steps.step
     direction = row.terms[step]
-    gap = (row + (first.steps.start - Affine({step: 1})) * direction - bundle.head.coordinates[0]) * direction
-    return not gap.terms and gap.constant > 0
+    starts = [
+        first.steps.start,
+        *(Affine({step: 1}) - least for least in first.conditions if least.terms.get(step) == 1),
+    ]
+    gaps = (
+        (row + (start - Affine({step: 1})) * direction - bundle.head.coordinates[0]) * direction for start in starts
+    )
+    return any(not gap.terms and gap.constant > 0 for gap in gaps)
 
 
 def _covers_a_row(bundle: Bundle) -> bool:
@@ -53,10 +59,6 @@ def _covers_a_row(bundle: Bundle) -> bool:
         lows, highs = [Affine({})], [size]
         if number == len(store.shape) and store.span_ends is not None:
             lows, highs = [*lows, -row], [*highs, store.span_ends - row]
-        if not (_is_among(low, lows) and _is_among(low + bundle.axes[moving[0]], highs)):
+        if not (any(map(low.is_same, lows)) and any(map((low + bundle.axes[moving[0]]).is_same, highs))):
             return False
     return True
-
-
-def _is_among(expression: Affine, others: list[Affine]) -> bool:
-    return any(expression.same_terms(other) and expression.constant == other.constant for other in others)

@@ -83,6 +83,8 @@ class Pattern(NamedTuple):
     """Whether this is the first sum to reach its heads, which then need not be zeroed, nor read."""
     shares: tuple[Share, ...] = ()
     """If there are any, they stand in the head's place; the first is the head, and the rest follow the sources."""
+    carried: int | None = None
+    """In a scan along the only axis, the source that is the head before. It stays in registers."""
 
 
 class Space:
@@ -126,6 +128,7 @@ class _Nest:
         self.pattern, self.emitter = pattern, emitter
         self.operands = (pattern.head, *pattern.sources, *(share.head for share in pattern.shares[1:]))
         self.sources = range(1, 1 + len(pattern.sources))
+        self.carry: list[Any] = []
         self.lanes_axis = next((a for a, axis in enumerate(pattern.axes) if axis.lanes), None)
         columns = (emitter.row[column] for column in itertools.count(ROW_HEADER))
         numbers = emitter.numbers
@@ -145,12 +148,15 @@ class _Nest:
             self.strides.append({a: 1 if how == UNIT else numbers[next(columns)] for a, how in moves if how != STILL})
 
     def emit(self) -> None:
+        if (carried := self.pattern.carried) is not None:
+            first = self.extents[0] - 1 if self.pattern.axes[0].backward else self.emitter.integer(0)
+            self.carry = list(map(self.emitter.variable, self._source(1 + carried, (_Place(first, 0, None),), {})))
         self._loops(0, self.pattern.head_axes, [()], {}, self._heads)
 
     def _loops(self, a: int, stop: int, tile: list[Point], known: Known, body: Callable[..., None]) -> None:
         """Open the loops of axes `a` to `stop`, and load each source as soon as its axes are in hand."""
         for source in self.sources:
-            if not any(self.operands[source].moves[a:]):
+            if not any(self.operands[source].moves[a:]) and source - 1 != self.pattern.carried:
                 for point in tile:
                     self._source(source, point, known)
         if a == stop:
@@ -165,9 +171,8 @@ class _Nest:
         starts = [emitter.integer(0)]
         for size in axis.tiles:
             with emitter.loop(starts[-1], extent - (size - 1) * unit, size * unit, starts) as counter:
-                places = [
-                    _Place(extent - counter - 1 if axis.backward else counter, k * unit, None) for k in range(size)
-                ]
+                first, way = (extent - counter - 1, -unit) if axis.backward else (counter, unit)
+                places = [_Place(first, k * way, None) for k in range(size)]
                 if axis.lanes:
                     places[-1] = places[-1]._replace(mask=emitter.first_lanes(extent - counter - places[-1].offset))
                 self._loops(a + 1, stop, [(*point, place) for point in tile for place in places], dict(known), body)
@@ -204,6 +209,8 @@ class _Nest:
         return anchor, index, strides[lanes], point[lanes].mask
 
     def _source(self, operand: int, point: Point, known: Known) -> Value:
+        if self.carry and operand - 1 == self.pattern.carried:
+            return known.setdefault(("carry", point[0].offset), list(map(self.emitter.read, self.carry)))
         key = (operand, *((id(point[a].counter), point[a].offset) for a in self.strides[operand]))
         if key not in known:
             blank = math.nan if isinstance(self.pattern.work, Formula) else 0.0  # idle lanes must not underflow
@@ -237,9 +244,13 @@ class _Nest:
                 self._add(head, self._product(None, others, point, known), share.assigns, point, known)
             if not pattern.shares:
                 total = self._product(total, self.sources[pattern.summed :], point, known)
-                self._add(0, total, pattern.assigns, point, known)
+                total, stored = self._add(0, total, pattern.assigns, point, known)
+                # The normal form is slow, so the next sum waits for it only once a tile.
+                for variable, part in zip(self.carry, stored if point is tile[-1] else total, strict=False):
+                    emitter.write(variable, part)
 
-    def _add(self, head: int, total: Value, assigns: bool, point: Point, known: Known) -> None:
+    def _add(self, head: int, total: Value, assigns: bool, point: Point, known: Known) -> tuple[Value, Value]:
+        """Returns the head's new value, and its normal form."""
         emitter, work, access = self.emitter, self.pattern.work, self._access(head, point, known)
         assert isinstance(work, Arithmetic)
         if access[2] == 0:  # the lanes all belong to one cell
@@ -247,7 +258,8 @@ class _Nest:
                 total = emitter.replay(work.plus, total, [emitter.swapped(part, distance) for part in total])
         if not assigns:
             total = emitter.replay(work.plus, total, self.spaces[head].load(self.operands[head].planes, *access))
-        self.spaces[head].store(emitter.replay(work.normal_form, total), *access)
+        self.spaces[head].store(stored := emitter.replay(work.normal_form, total), *access)
+        return total, stored
 
     def _sums(self, work: Arithmetic, tile: list[Point], known: Known) -> Sequence[Value | None]:
         emitter, pattern = self.emitter, self.pattern

@@ -72,6 +72,18 @@ def _serial_axis(job: Job, extents: dict[Variable, int]) -> Variable | None:
     return next(iter(bundle.axes)) if (bundle.listed or scans) and next(iter(bundle.axes)) in extents else None
 
 
+def _carried(job: Job, axes: list[Variable]) -> Use | None:
+    """In a scan with no other axis, the source that is the head of the edge before."""
+    head = job.head.reference
+    for use in job.sources if len(axes) == 1 and job.bundle.scanned and isinstance(job.work, Arithmetic) else ():
+        if use.reference.store is head.store and use.outside == job.head.outside:
+            way = 1 if job.backward else -1
+            pairs = zip(head.coordinates, use.reference.coordinates, strict=True)
+            if all((own + way * own.terms.get(axes[0], 0)).is_same(other) for own, other in pairs):
+                return use if axes[0] in head.variables else None
+    return None
+
+
 def lanes_axis(job: Job) -> Variable | None:
     """For one member alone, the axis along which vectors cost the fewest cycles an edge; None if scalars cost less."""
     extents, head = extents_of(job), job.head.reference
@@ -173,12 +185,12 @@ def schedule(template: Template, job: Job, members: bool) -> tuple[Pattern, list
         moving = [number for number, axis in enumerate(axes) if axis in use.reference.variables]
         return max(moving, default=-1), len(moving)
 
-    sources = list(job.sources)
+    sources, carried = list(job.sources), _carried(job, axes)
     if isinstance(job.work, Arithmetic) and not job.keeps_order:
-        sources.sort(key=lambda use: (not use.reference.variables.intersection(summed), *depth(use)))
+        sources.sort(key=lambda use: (not use.reference.variables.intersection(summed), use == carried, *depth(use)))
     varying = [number for number, use in enumerate(sources) if use.reference.variables.intersection(summed)]
     inner = sources[: max(varying, default=0) + 1] if summed else []
-    tiles = _tiles(job, kept, inner, lanes)
+    tiles = {axes[0]: (8, 2, 1)} if carried else _tiles(job, kept, inner, lanes)
 
     def operand(use: Use) -> Operand:
         reference = use.reference
@@ -206,6 +218,7 @@ def schedule(template: Template, job: Job, members: bool) -> tuple[Pattern, list
         tuple(
             Share(operand(own.head), sources.index(own.head._replace(outside=False)), own.assigns) for own in job.shares
         ),
+        sources.index(carried) if carried else None,
     )
     uses = [job.head, *sources, *(own.head for own in job.shares[1:])]
     return pattern, _columns(template, bundle, axes, [(use, operand(use)) for use in uses])

@@ -178,5 +178,8 @@ class Affine:
         """Whether the two differ by a constant."""
         return self.terms == other.terms and self.listed is other.listed
 
+    def is_same(self, other: "Affine") -> bool:
+        return self.same_terms(other) and self.constant == other.constant
+
     def __repr__(self) -> str:
         return str(int(self)) if self.is_size else "<index>"
