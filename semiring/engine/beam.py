@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from semiring.compilation import compiled
+from semiring.compilation import compiled, inner
 from semiring.engine.batch import Job
 from semiring.engine.expansion import expand
 from semiring.engine.linking import array_at
 from semiring.engine.records import HEADER
-from semiring.engine.searches import is_item
 
 
 def narrow_to_beam(job: Job, scratch: np.ndarray, width: int) -> None:
@@ -17,6 +16,11 @@ def narrow_to_beam(job: Job, scratch: np.ndarray, width: int) -> None:
     for block in job.blocks:
         heads, operands = expand(job.plans[block["plan"]])
         _narrow(block["plan"], block["chart"], block["count"], block["lanes"], scratch, heads, operands, width)
+
+
+@inner
+def _is_item(header: Any, cell: int) -> bool:
+    return header.members_end < cell < header.chart_end
 
 
 @compiled
@@ -29,14 +33,14 @@ def _narrow(plan: int, first: int, count: int, lanes: int, scratch: Any, heads: 
         if edge == 0 or head != heads[edge - 1]:
             starts[head] = edge
         for tail in operands[edge]:
-            if is_item(header, tail):
+            if _is_item(header, tail):
                 depths[head] = max(depths[head], depths[tail] + 1)
     owners = np.full(header.goal_end, -1)
     for edge in range(len(heads) - 1, -1, -1):
         head = heads[edge]
         owners[head] = head if head >= header.goal else owners[head]
         for tail in operands[edge]:
-            if is_item(header, tail):
+            if _is_item(header, tail):
                 owners[tail] = max(owners[tail], owners[head])
     items = np.flatnonzero(owners >= 0)
     beams = depths[items] * header.goal_end + owners[items]

@@ -25,10 +25,8 @@ class _Best(Walk):
                     self.follow(operands)
 
     def emit(self) -> None:
-        code, (score,) = self.code, self.value(self.goal)
-        with code.when(code.equal(score, code.constant(-math.inf)).any()):
-            code.leave()
-        self.read_derivation(code.variable(score))
+        self.leave_if_goal_is(-math.inf)
+        self.read_derivation(self.code.variable(*self.value(self.goal)))
 
 
 @functools.cache

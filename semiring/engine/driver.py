@@ -144,6 +144,7 @@ def _search(header: Any, count: int, call: Any, call_address: int) -> None:
     for lane in range(count):
         for goal in range(header.goal, header.goal_end):
             call.lane, search.owner = lane, call.members[lane] * (header.goal_end - header.goal) + goal - header.goal
+            search.forgotten, search.pool_size = search.forgotten + search.pool_size, 0
             call_kernel(search.kernel, call.search, header.address, goal, call_address)
             if call.problem:
                 return

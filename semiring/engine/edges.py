@@ -12,9 +12,7 @@ from typing import NamedTuple
 from semiring.engine.control import Code, Fields, Int, Slot
 from semiring.engine.edge_lists import EdgeList
 from semiring.engine.forms import Form, Outline, Place, Source, solutions
-from semiring.engine.lanes import Emitter
-from semiring.engine.machine_code import compile_kernel
-from semiring.engine.records import HEADER, ITEMS, MEMBER, REFERENCE, RULE, SEARCH, TABLE
+from semiring.engine.records import HEADER, ITEMS, MEMBER, REFERENCE, RULE, TABLE
 
 
 class Cell(NamedTuple):
@@ -34,8 +32,6 @@ class Run(NamedTuple):
     size: Int
     operands: Callable[[Int], list[Cell]]
     """Of one of its edges."""
-    is_strided: bool = True
-    """Whether each operand's cell moves by a fixed stride from edge to edge."""
 
 
 def table_at(code: Code, number: Int | int) -> Fields:
@@ -96,7 +92,7 @@ def _explicit_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
                 cells = [Cell(tail, [], tail, is_real=one.less(tail)) for tail in tails]
                 return [*cells, Cell(weight, [weight], weight, 0, MEMBER, sources, weight.less(one))]
 
-            yield Run(stop - first, operands, is_strided=False)
+            yield Run(stop - first, operands)
         with is_goal:
             tail = choices.item_of_goal(item.number)
             yield Run(code.integer(1), lambda _: [Cell(tail, [], tail)])
@@ -174,37 +170,3 @@ class _Rule:
         if self.form.listed or not head.coordinates:
             return head.number.equals(item.number)
         return functools.reduce(Int.__and__, map(Int.equals, head.coordinates, item.coordinates))
-
-
-@functools.cache
-def lister(outline: Outline) -> int:
-    """A kernel (search, plan, item, call) that writes an item's runs, and sets `run_count`: to -1 if there is no room.
-
-    A run is a row: how many edges it has, then for each operand its first cell and its stride. An edge with fewer
-    operands than the row has room for is filled up with the cell that holds one.
-    """
-
-    def emit(code: Emitter) -> None:
-        search, count, zero = Fields(SEARCH, code.row), Slot(code), code.integer(0)
-        search["run_count"] = -1
-
-        def write(size: Int, first: list[Cell], second: list[Cell]) -> None:
-            with code.when(count.get().equals(search["room"]), likely=False):
-                code.leave()
-            row, fields = search["runs"] + count.get() * (8 + 16 * outline.width), [size]
-            for cell, following in zip(first, second, strict=True):
-                fields += cell.number, following.number - cell.number
-            fields += [Fields(HEADER, code.numbers)["members_end"], zero] * outline.width
-            for column in range(1 + 2 * outline.width):
-                row[column] = fields[column]
-            count.set(count.get() + 1)
-
-        for run in runs_into(code, outline, item_at(code, outline, code.step)):
-            if run.is_strided:
-                write(run.size, run.operands(zero), run.operands(zero + 1))
-            else:
-                with code.loop(zero, run.size) as edge:
-                    write(zero + 1, *[run.operands(edge)] * 2)
-        search["run_count"] = count.get()
-
-    return compile_kernel(f"lister {outline}", 1, emit)

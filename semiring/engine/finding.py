@@ -15,7 +15,7 @@ from semiring.engine.algebra import Algebra, built_in
 from semiring.engine.batch import Batch, Job
 from semiring.engine.best import best_kernel
 from semiring.engine.calls import IS_FILLED, NEXT_BLOCK, SEARCHING, Call, setup_of
-from semiring.engine.edges import lister
+from semiring.engine.detours import detour_kernel
 from semiring.engine.execution import over_charts
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
@@ -32,7 +32,7 @@ from semiring.semirings import Real, Viterbi, Wide
 from semiring.threads import parallel_map
 
 _FIRST_ROOM, _MOST_KEPT_ROOM = 2**12, 2**20
-_OPTIONS = slice(position(SEARCH, "firsts"), position(SEARCH, "seed") + 1)
+_OPTIONS = slice(position(SEARCH, "entries"), position(SEARCH, "seed") + 1)
 
 
 class _Ambiguity(Viterbi):
@@ -56,7 +56,7 @@ def _best(outline: Outline, _: Algebra) -> Kernels:
 
 
 def _kbest(outline: Outline, _: Algebra) -> Kernels:
-    return Kernels(c_function(kbest).address, lister(outline), recorder(outline))
+    return Kernels(c_function(kbest).address, detour_kernel(outline))
 
 
 def _samples(outline: Outline, algebra: Algebra) -> Kernels:
@@ -81,8 +81,8 @@ def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()
         first_block = call.words[NEXT_BLOCK]
         words, call.words[SEARCHING] = workspace.start()
         if options:
-            firsts = np.zeros(job.most_cells, np.int32)
-            words[_OPTIONS] = address(firsts), *options
+            entries = np.zeros(job.most_cells, np.int64)
+            words[_OPTIONS] = address(entries), *options
         problem = call.run()
         pieces.append(workspace.found(call.batch.layout, words))
         if not problem:
@@ -153,9 +153,9 @@ def find_in_beam(batch: Batch, width: int) -> Found:
 def input_cells(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> list[tuple[str, tuple[int, ...]]]:
     """The input and the indices that each of these cells stands for."""
     record = recorder(plan.template.outline)
-    workspace = Workspace(plan.template, Kernels(0, 0, record), len(cells) + 2)
+    workspace = Workspace(plan.template, Kernels(record), len(cells) + 2)
     words, start = workspace.start()
-    words[workspace.starts["cells"] :][: len(cells)] = cells
+    words[workspace.starts["pool"] :][: len(cells)] = cells
     call = np.zeros(1, CALL)
     call["members"], call["arrays"] = member, batch.records_address
     call = np.append(call.view(np.int64), batch.addresses)

@@ -1,7 +1,7 @@
-"""The k best derivations, by Huang and Chiang's (2005) lazy algorithm, in a Viterbi chart.
+"""The k best derivations, by Lawler's (1972) partition. `detours` has the terms, and reads each one out.
 
-An item's derivations are a linked list of candidates, whose last one is the top of the heap of those still to come.
-A successor advances one operand, never an earlier one than its parent did, so none is made twice.
+Every derivation but the best has a parent, which lacks its last detour and is no worse. So the next best is always an
+option of one that has been found, and a queue holds each of those under the loss of its best option.
 """
 
 from typing import Any
@@ -9,144 +9,97 @@ from typing import Any
 import numpy as np
 
 from semiring.compilation import inner
-from semiring.engine.linking import array_at, signed
-from semiring.engine.records import CALL, HEADER, NO_ROOM, SEARCH
-from semiring.engine.searches import edges_in, is_item, operand_of, record, runs_into, score_of
+from semiring.engine.detours import COUNT, EDGES, ENDLESS, ENTRY, LOSS, OPTION_WORDS, RANK, UNRANKED, VISIT
+from semiring.engine.linking import array_at, call_kernel, signed
+from semiring.engine.records import CALL, SEARCH
 
-_UNKNOWN, _NONE = -2, -1
-_NEXT, _LEFT, _RIGHT, _ITEM, _PIVOT, _OPERANDS = range(6)
-"""A candidate: the next best of its item; its heap's branches; its item; the first operand that may advance; then
-its operands' cells, and the candidate chosen for each (_UNKNOWN for the best)."""
-
-
-def pool_width(operands: int) -> int:
-    return _OPERANDS + 2 * operands
+_LOSS, _PARENT, _VISIT, _EDGE, _FIRST, _STOP, _OPTION, _WORDS = range(8)
+"""A derivation: its loss, its parent, its last detour, where its options start and stop, and the best of those."""
+BUFFERS = {"detours": 2, "options": OPTION_WORDS, "ranked": _WORDS, "queue": 2}
+"""The words in a row of each."""
 
 
 @inner
-def _meld(pool: Any, scores: Any, a: int, b: int) -> int:
-    """Join two skew heaps. Of equal scores the earlier candidate is on top."""
-    top = parent = _NONE
-    while a != _NONE or b != _NONE:
-        if a == _NONE or (b != _NONE and (scores[b] > scores[a] or (scores[b] == scores[a] and b < a))):
-            a, b = b, a
-        if parent == _NONE:
-            top = a
-        else:
-            pool[parent, _LEFT] = a
-        if b == _NONE:
-            break
-        parent, a = a, signed(pool[a, _RIGHT])
-        pool[parent, _RIGHT] = pool[parent, _LEFT]
-    return top
+def _is_before(heap: Any, a: int, b: int) -> bool:
+    """A heap's rows are (loss, number), and the least is on top."""
+    return heap[a, 0] < heap[b, 0] or (heap[a, 0] == heap[b, 0] and heap[a, 1] < heap[b, 1])
 
 
 @inner
-def _offer(header: Any, call: Any, pool: Any, scores: Any, new: int, top: int) -> int:
-    """Score a candidate whose operands are filled in, and put it in a heap unless it is forbidden."""
-    width, score = (pool.shape[1] - _OPERANDS) // 2, 0.0
-    for operand in range(_OPERANDS, _OPERANDS + width):
-        chosen = pool[new, operand + width]
-        score += score_of(header, call, signed(pool[new, operand])) if chosen < 0 else scores[chosen]
-    scores[new], pool[new, _NEXT], pool[new, _LEFT], pool[new, _RIGHT] = score, _UNKNOWN, _NONE, _NONE
-    return _meld(pool, scores, top, new) if score > -np.inf else top
+def _swap(heap: Any, a: int, b: int) -> None:
+    heap[a, 0], heap[a, 1], heap[b, 0], heap[b, 1] = heap[b, 0], heap[b, 1], heap[a, 0], heap[a, 1]
 
 
 @inner
-def _chosen(pool: Any, firsts: Any, candidate: int, operand: int) -> int:
-    """The candidate that stands for a tail; -1 if that is the best of an item not yet visited."""
-    chosen = pool[candidate, _OPERANDS + (pool.shape[1] - _OPERANDS) // 2 + operand]
-    return signed(firsts[pool[candidate, _OPERANDS + operand]] - 1 if chosen == _UNKNOWN else chosen)
+def _sink(heap: Any, at: int, size: int) -> None:
+    while 2 * at + 1 < size:
+        child = 2 * at + 1 + (2 * at + 2 < size and _is_before(heap, 2 * at + 2, 2 * at + 1))
+        if not _is_before(heap, child, at):
+            return
+        _swap(heap, child, at)
+        at = child
 
 
 @inner
-def _open(search: Any, header: Any, call: Any, pool: Any, scores: Any, firsts: Any, item: int, size: int) -> int:
-    """Put each of an item's edges in its heap, with the best of each tail. Returns the pool's size, or -1 if full."""
-    runs, width, top = runs_into(search, header, item), search.width, _NONE
-    for run in range(runs):
-        if size + edges_in(search, run) + width > len(pool):
-            return -1
-        for edge in range(edges_in(search, run)):
-            pool[size, _ITEM], pool[size, _PIVOT] = item, 0
-            for operand in range(width):
-                pool[size, _OPERANDS + operand] = operand_of(search, run, edge, operand)
-                pool[size, _OPERANDS + width + operand] = _UNKNOWN
-            top = _offer(header, call, pool, scores, size, signed(top))
-            size += scores[size] > -np.inf
-    firsts[item] = top + 1
-    return size if runs > 0 else -1
+def _edge_of_rank(address: int, rank: int) -> tuple[int, int]:
+    """(loss, number). An entry's edges are sorted only as far as they are asked for, into the end of their heap."""
+    entry = array_at(address, EDGES, np.int64)
+    edges, count = array_at(address + 8 * EDGES, (entry[COUNT], 2), np.int64), entry[COUNT]
+    if rank == count:
+        return ENDLESS, 0
+    if entry[UNRANKED] < 0:
+        entry[UNRANKED] = count
+        for at in range(count // 2 - 1, -1, -1):
+            _sink(edges, at, count)
+    while entry[UNRANKED] >= count - rank:
+        last = entry[UNRANKED] = entry[UNRANKED] - 1
+        _swap(edges, signed(0), last)
+        _sink(edges, signed(0), last)
+    return edges[count - 1 - rank, 0], edges[count - 1 - rank, 1]
 
 
 @inner
-def _succeed(header: Any, call: Any, pool: Any, scores: Any, firsts: Any, candidate: int, size: int) -> int:
-    """Find a candidate's next best, once those of its tails are known. Returns the pool's size."""
-    width = (pool.shape[1] - _OPERANDS) // 2
-    top = _meld(pool, scores, signed(pool[candidate, _LEFT]), signed(pool[candidate, _RIGHT]))
-    for operand in range(pool[candidate, _PIVOT], width):
-        if is_item(header, signed(pool[candidate, _OPERANDS + operand])):
-            following = pool[_chosen(pool, firsts, candidate, operand), _NEXT]
-            if following != _NONE:
-                for field in range(pool.shape[1]):
-                    pool[size, field] = pool[candidate, field]
-                pool[size, _PIVOT], pool[size, _OPERANDS + width + operand] = operand, following
-                top = _offer(header, call, pool, scores, size, top)
-                size += 1
-    pool[candidate, _NEXT] = top
-    return size
+def _best_option(ranked: Any, options: Any, number: int) -> int:
+    """Note which of a derivation's options is best. Returns the loss of the derivation that takes it."""
+    least, best = ENDLESS, 0
+    for option in range(np.uint64(ranked[number, _FIRST]), np.uint64(ranked[number, _STOP])):
+        if options[option, LOSS] < least:
+            least, best = options[option, LOSS], signed(option)
+    ranked[number, _OPTION] = best
+    return np.float64(signed(ranked[number, _LOSS]).view(np.float64) + signed(least).view(np.float64)).view(np.int64)
 
 
 def kbest(search_address: int, plan: int, goal: int, call_address: int) -> None:
-    """A search that does not recurse. `firsts` has each visited item's best candidate, plus 1."""
-    search, header = array_at(search_address, 1, SEARCH)[0], array_at(plan, 1, HEADER)[0]
-    call, room, width = array_at(call_address, 1, CALL)[0], search.room, search.width
-    pool, scores = (
-        array_at(search.pool, (room, _OPERANDS + 2 * width), np.int32),
-        array_at(search.totals, room, np.float64),
-    )
-    stack, cells = array_at(search.stack, (room, 2), np.int64), array_at(search.cells, room, np.int64)
-    firsts, size, latest = array_at(search.firsts, header.goal_end, np.int32), 0, _UNKNOWN
-    for _ in range(search.wanted if score_of(header, call, goal) > -np.inf else 0):
-        # Stack entries are (cell, candidate). First find the goal's next derivation; then read it out.
-        stack[0, 0], stack[0, 1], depth, end, reading = goal, latest, 1, 0, latest == _UNKNOWN
-        while depth:
-            cell, candidate = stack[depth - 1, 0], stack[depth - 1, 1]
-            if is_item(header, cell) and not firsts[cell]:
-                size = _open(search, header, call, pool, scores, firsts, cell, signed(size))
-            if size < 0 or max(end, depth, size) + width > room:
-                call.problem = NO_ROOM
+    search, call = array_at(search_address, 1, SEARCH)[0], array_at(call_address, 1, CALL)[0]
+    detours = array_at(search.detours, (search.room, 2), np.int64)
+    queue = array_at(search.queue, (search.room, 2), np.int64)
+    options = array_at(search.options, (search.room, OPTION_WORDS), np.int64)
+    ranked = array_at(search.ranked, (search.room, _WORDS), np.int64)
+    detours[0, 0], ranked[0, _LOSS], search.option_count = -1, 0, 0
+    for number in range(search.wanted):
+        if number:
+            if queue[0, 0] == ENDLESS:
                 return
-            if not is_item(header, cell):
-                cells[end] = cell
-                end, depth = end + (cell != header.members_end), depth - 1
-                continue
-            candidate = firsts[cell] - 1 if candidate < 0 else candidate
-            if reading:
-                depth, latest = depth - 1, candidate if cell == goal else latest
-                for operand in range(_OPERANDS + width - 1, _OPERANDS - 1, -1):
-                    stack[depth, 0], stack[depth, 1] = pool[candidate, operand], pool[candidate, operand + width]
-                    depth += 1
-                continue
-            if pool[candidate, _NEXT] == _UNKNOWN:
-                waiting = depth
-                for operand in range(pool[candidate, _PIVOT], width):
-                    tail = signed(pool[candidate, _OPERANDS + operand])
-                    if is_item(header, tail):
-                        chosen = _chosen(pool, firsts, candidate, operand)
-                        if chosen < 0 or pool[chosen, _NEXT] == _UNKNOWN:
-                            stack[depth, 0], stack[depth, 1] = tail, chosen
-                            depth += 1
-                if depth > waiting:
-                    continue
-                size = _succeed(header, call, pool, scores, firsts, candidate, signed(size))
-            depth -= 1
-            if not depth:
-                latest = pool[candidate, _NEXT]
-                if latest != _NONE:
-                    stack[0, 0], stack[0, 1], depth, reading = goal, latest, 1, True
-        if latest == _NONE:
-            break
-        record(search, header, call_address, signed(end), scores[latest])
-        if call.problem:
+            parent = queue[0, 1]
+            option = ranked[parent, _OPTION]
+            entry, rank = options[option, ENTRY], options[option, RANK]
+            ranked[number, _LOSS], ranked[number, _PARENT] = queue[0, 0], parent
+            ranked[number, _VISIT], ranked[number, _EDGE] = options[option, VISIT], _edge_of_rank(entry, rank)[1]
+            options[option, LOSS], options[option, RANK] = _edge_of_rank(entry, rank + 1)[0], rank + 1
+            queue[0, 0] = _best_option(ranked, options, parent)
+            _sink(queue, signed(0), number)
+        count, ancestor = 0, number
+        while ancestor:
+            count += 1
+            detours[count, 0], detours[count, 1] = ranked[ancestor, _VISIT], ranked[ancestor, _EDGE]
+            ancestor = ranked[ancestor, _PARENT]
+        search.detour_count, search.loss, found = count, ranked[number, _LOSS], search.count
+        ranked[number, _FIRST] = search.option_count
+        call_kernel(search.detour_kernel, search_address, plan, goal, call_address)
+        if search.count == found or call.problem:
             return
-    for candidate in range(size):
-        firsts[pool[candidate, _ITEM]] = 0
+        ranked[number, _STOP], at = search.option_count, number
+        queue[at, 0], queue[at, 1] = _best_option(ranked, options, number), number
+        while at and _is_before(queue, at, (at - 1) // 2):
+            _swap(queue, at, (at - 1) // 2)
+            at = (at - 1) // 2

@@ -208,6 +208,9 @@ class Emitter(Code):
     def added(self, a: Any, b: Any) -> Any:
         return self.builder.fadd(a, b)
 
+    def subtracted(self, a: Any, b: Any) -> Any:
+        return self.builder.fsub(a, b)
+
     def multiplied(self, a: Any, b: Any) -> Any:
         return self.builder.fmul(a, b)
 

@@ -92,16 +92,16 @@ CALL = np.dtype(
 `next_block`; a bad cell is in `input`, at the offsets in `strays` that are not -1. If there is a `search`, it is run
 on each `lane` of each block; with `is_filled`, in charts that an earlier call left.
 """
-_SEARCH_INTEGERS = _record(
-    "address kernel lister recorder streams width room stack runs cells pool totals found "
-    "firsts wanted seed owner count kept run_count"
+SEARCH = _record(
+    "address kernel detour_kernel streams room found stack pool detours options ranked queue "
+    "entries wanted seed owner count kept forgotten pool_size detour_count option_count loss"
 )
-SEARCH = np.dtype([*_SEARCH_INTEGERS.descr, ("score", np.float64)], align=True)
 """What a search works with. For each input there follow the address of its uses, and how many those are so far.
 
-`kernel` is called as (search, plan, goal, call), and so are `lister` and `recorder`; see `edges` and `uses`. Edges have
-`width` operands, and each buffer has `room` rows. A row of `found` is a derivation's owner, its score, and where its
-uses of each input end; row 0 is zeros. There are `count` derivations, and `kept` of them are of finished blocks.
+`kernel` is called as (search, plan, goal, call), and each buffer has `room` rows. A row of `found` is a derivation's
+owner, its score, and where its uses of each input end; row 0 is zeros. There are `count` derivations, and `kept` of
+them are of finished blocks. `entries` has, for each cell, 1 + `forgotten` + its place in the pool; so raising
+`forgotten` by `pool_size` empties the pool. The rest belongs to `detours` and `kbest`.
 """
 BLOCK = _record("plan first count lanes chart")
 """Members of one shape that run together: a run of the batch's order, and where in the scratch their chart is.

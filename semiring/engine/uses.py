@@ -103,16 +103,16 @@ class Record:
 
 @functools.cache
 def recorder(outline: Outline) -> int:
-    """A kernel (search, plan, count, call) that records so many of the search's `cells`, and its `score`."""
+    """A kernel (search, plan, count, call) that records so many cells from the search's `pool` as one derivation."""
 
     def emit(code: Emitter) -> None:
         record = Record(code, outline)
         with code.loop(code.integer(0), code.step) as use:
-            cell = record.search["cells"][use]
+            cell = record.search["pool"][use]
             table = table_of(code, cell)
             for form in code.cases(table["form"], len(outline.input_tables)):
                 rank, sources = outline.input_tables[form]
                 record.add(sources[0].input, record.indices(table, sources, coordinates_of(code, table, cell, rank)))
-        record.finish(code.load(code.row, code.integer(position(SEARCH, "score")), 0))
+        record.finish(code.constant(0))
 
     return compile_kernel(f"recorder {outline}", 1, emit)

@@ -18,11 +18,10 @@ _memory = Memory()
 
 
 class Kernels(NamedTuple):
-    """The addresses of a search, and of the kernels that it calls if numba compiled it; see `records.SEARCH`."""
+    """Their addresses; see `records.SEARCH`."""
 
     kernel: int
-    lister: int = 0
-    recorder: int = 0
+    detour_kernel: int = 0
 
 
 class Workspace:
@@ -30,16 +29,10 @@ class Workspace:
 
     def __init__(self, template: Template, kernels: Kernels, room: int) -> None:
         self._template, self._kernels, self.room = template, kernels, room
-        outline, ranks, pooled = template.outline, template.outline.input_ranks, bool(kernels.recorder)
+        outline, ranks = template.outline, template.outline.input_ranks
         self._width = 2 + len(ranks)
-        words_a_row = {
-            "found": self._width,
-            "stack": stack_width(outline),
-            "runs": pooled * (1 + 2 * outline.width),
-            "cells": pooled,
-            "pool": pooled * (kbest.pool_width(outline.width) + 1) // 2,
-            "totals": 1,
-        }
+        words_a_row = {"found": self._width, "stack": stack_width(outline), "pool": 1}
+        words_a_row |= kbest.BUFFERS if kernels.detour_kernel else {}
         sizes = [room * words for words in (*words_a_row.values(), *((rank + 1) // 2 for rank in ranks))]
         *starts, self._size = itertools.accumulate(sizes, initial=_LISTS + 2 * len(ranks))
         self.starts, self._use_starts = dict(zip(words_a_row, starts, strict=False)), starts[len(words_a_row) :]
@@ -51,8 +44,7 @@ class Workspace:
         self._record = np.zeros(starts[0] + self._width, np.int64)  # with the first row of `found`
         self._record[self._addresses[1:]] = np.multiply(starts, 8)
         search = self._record[:_LISTS].view(SEARCH)
-        search[["streams", "width", "room"]] = address(template.stream_offsets), outline.width, room
-        search[list(Kernels._fields)] = tuple(kernels)
+        search[["streams", "room", *Kernels._fields]] = address(template.stream_offsets), room, *kernels
         self._placed = 0, self._record
 
     def larger(self) -> "Workspace":
