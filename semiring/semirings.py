@@ -47,7 +47,11 @@ def instance_of(semiring: Semiring | type[Semiring]) -> Semiring:
     """A semiring that takes no arguments may be named by its class."""
     if not issubclass(semiring if isinstance(semiring, type) else type(semiring), Semiring):
         raise SemiringError(f"a semiring is a subclass of semiring.Semiring, or an instance of one, not {semiring!r}")
-    return semiring() if isinstance(semiring, type) else semiring
+    ring = semiring() if isinstance(semiring, type) else semiring
+    for name in ("zero", "one", "plus", "times"):
+        if not hasattr(ring, name) or getattr(getattr(ring, name), "__func__", None) in (Semiring.plus, Semiring.times):
+            raise SemiringError(f"{type(ring).__name__} has no {name}; a semiring needs zero, one, plus and times")
+    return ring
 
 
 @dataclass(frozen=True)

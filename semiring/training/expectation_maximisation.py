@@ -1,10 +1,11 @@
 """The EM loop."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, SupportsFloat, TypeVar
 
 from semiring.errors import SemiringError
 from semiring.progress import Progress
@@ -75,18 +76,32 @@ def em(
         bar = stack.enter_context(Progress(description, iterations, done=len(objectives)))
         while (reason := _reason_to_stop(objectives, iterations, tolerance, warm_up)) is None:
             number = len(objectives)
-            objective, counts = shards.add(e_step, prepare(parameters, number) if prepare else parameters)
+            prepared = prepare(parameters, number) if prepare else parameters
+            objective, counts = shards.add(functools.partial(_expect, e_step), prepared)
             objectives.append(float(objective + (log_prior(parameters) if log_prior else 0.0)))
             if not math.isfinite(objectives[-1]):
                 parameters = previous
                 continue
             previous, parameters = parameters, m_step(parameters, counts)
+            if parameters is None and previous is not None:
+                raise SemiringError("m_step must return the new parameters, but returned None")
             if on_iteration:
                 on_iteration(Iteration(number, objectives[-1], counts, previous, parameters))
             stage.save((previous, parameters, objectives))
             bar.advance(note=f"objective {objectives[-1]:.8g}")
         stage.save((parameters, parameters, objectives), final=True)
     return Trained(parameters, History(tuple(objectives), reason, tolerance))
+
+
+def _expect(e_step: Callable[[Any, Shard], Any], parameters: Any, shard: Shard) -> Any:
+    result = e_step(parameters, shard)
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise SemiringError(f"e_step must return (objective, counts), not this {type(result).__name__}")
+    if shape := getattr(result[0], "shape", ()):
+        raise SemiringError(f"e_step's objective must be one number, not an array of shape {shape}; return its .sum()")
+    if not isinstance(result[0], SupportsFloat):
+        raise SemiringError(f"e_step must return (objective, counts), but the first is a {type(result[0]).__name__}")
+    return tuple(result)
 
 
 def _reason_to_stop(objectives: Sequence[float], iterations: int, tolerance: float, warm_up: int) -> StopReason | None:

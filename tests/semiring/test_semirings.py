@@ -215,3 +215,11 @@ with numba.core.event.install_recorder("numba:compile") as compiles:
 """)
     _, second = (subprocess.check_output([sys.executable, "mine.py"], cwd=tmp_path, text=True) for _ in range(2))
     assert second.split() == ["2.0", "0"]
+
+
+@pytest.mark.parametrize("name", ["zero", "one", "plus", "times"])
+def test_a_missing_part_is_named(name):
+    parts = {"zero": 0.0, "one": 1.0, "plus": lambda _, a, b: a + b, "times": lambda _, a, b: a * b}
+    del parts[name]
+    with pytest.raises(semiring.SemiringError, match=f"Partial has no {name};"):
+        grammars.dependency_trees(np.zeros((3, 3))).inside(type("Partial", (semiring.Semiring,), parts))

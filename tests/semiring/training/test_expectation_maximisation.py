@@ -57,3 +57,17 @@ def test_schedule_prior_and_trace():
 def test_no_data():
     with pytest.raises(SemiringError, match="nothing to train on"):
         em(coins.START, [], coins.e_step, coins.m_step)
+
+
+@pytest.mark.parametrize(
+    ("e_step", "m_step", "message"),
+    [
+        (lambda _, size: (np.zeros(size), 1), max, r"not an array of shape \(2,\); return its \.sum"),
+        (lambda *_: ({"counts": 1}, 0.0), max, "the first is a dict"),
+        (lambda *_: 0.0, max, r"must return \(objective, counts\)"),
+        (lambda *_: (0.0, 1), lambda *_: None, "m_step must return"),
+    ],
+)
+def test_a_step_that_returns_the_wrong_thing_is_explained(e_step, m_step, message):
+    with pytest.raises(SemiringError, match=message):
+        em(0, [2, 3], e_step, m_step)
