@@ -32,6 +32,7 @@ def alignments(
     g: semiring.Recurrence,
     weight: semiring.Table,
     segment: semiring.Table,
+    lengths: Any = None,
     source: Range = (1, 1),
     target: Range = (1, 3),
 ) -> Any:

@@ -5,6 +5,7 @@ dropping blanks, leaves a target of m labels.
 LABEL. `ready[t, j]` is those that may give their next frame the j-th label. Time and memory O(n m).
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ BLANK, LABEL = range(2)
     lengths="n m",
     output=semiring.Listing("emit", value=1, key=0),
 )
-def ctc_paths(g: Recurrence, emit: Table, target: Table, adjoin: Table, blank: int = 0) -> Any:
+def ctc_paths(g: Recurrence, emit: Table, target: Table, adjoin: Table, lengths: Any = None, blank: int = 0) -> Any:
     """`adjoin[j]` scores target[j] where it follows the label before with no blank between."""
     n, m = emit.shape[0], target.shape[0]
     state, ready, path = g.items("state", n + 1, 2, m + 1), g.items("ready", n, m), g.items("path")
@@ -50,7 +51,7 @@ def ctc(
     labels = np.asarray(target.values if isinstance(target, Packed) else target)
     adjoin = np.where(labels == np.roll(labels, 1), -np.inf, 0.0)
     graph = ctc_paths(
-        emit, target, Packed(adjoin, target.lengths) if isinstance(target, Packed) else adjoin, lengths, blank
+        emit, target, replace(target, values=adjoin) if isinstance(target, Packed) else adjoin, lengths, blank
     )
     blanks = labels == blank
     if lengths is not None and not isinstance(target, Packed):

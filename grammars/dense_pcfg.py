@@ -24,7 +24,7 @@ from semiring import Recurrence, Table
     span="batch n n+1 symbols",
     output=semiring.Listing("span", value=(0, 1, 2), key=(0, 1)),
 )
-def dense_pcfg(g: Recurrence, emit: Table, rule: Table, root: Table, span: Any = None) -> Any:
+def dense_pcfg(g: Recurrence, emit: Table, rule: Table, root: Table, lengths: Any = None, span: Any = None) -> Any:
     """emit[position, tag], rule[parent, left, right], root[phrase], and optional scores span[start, stop, symbol].
 
     The output lists the (start, stop, symbol) of each node, sorted. Fewer than two words have no tree.

@@ -11,7 +11,7 @@ import semiring
 
 
 @semiring.builder(arc="batch n+1 n+1", output=semiring.Listing("arc", value=0, key=1))
-def dependency_trees(g: semiring.Recurrence, arc: semiring.Table, single_root: bool = True) -> Any:
+def dependency_trees(g: semiring.Recurrence, arc: semiring.Table, lengths: Any = None, single_root: bool = True) -> Any:
     """arc[head, dependent], where position 0 is the root. The output lists each word's head."""
     first = 1 if single_root else 0  # items count from this position; a single root joins the words' tree at the end
     n = arc.shape[0] - first

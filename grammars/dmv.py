@@ -30,7 +30,9 @@ STOP, GO = 0, 1
     arc="batch n+1 n+1",
     output=semiring.Listing("arc", value=0, key=1),
 )
-def dmv(g: Recurrence, tag: Table, root: Table, attach: Table, decide: Table, arc: Any = None) -> Any:
+def dmv(
+    g: Recurrence, tag: Table, root: Table, attach: Table, decide: Table, lengths: Any = None, arc: Any = None
+) -> Any:
     """Projective trees with one root, over words that each take one of their tags. Output: each word's head.
 
     tag[batch, word, choice]: the tags that a word may have, or -1; a tagged word has one choice

@@ -21,7 +21,9 @@ SUBSTITUTE, DELETE, INSERT = range(3)
     lengths="n m",
     output=semiring.Listing("edit", value=(0, 1, 2), key=(0, 1)),
 )
-def edit_scripts(g: Recurrence, substitute: Table, delete: Table, insert: Table, edit: Any = None) -> Any:
+def edit_scripts(
+    g: Recurrence, substitute: Table, delete: Table, insert: Table, lengths: Any = None, edit: Any = None
+) -> Any:
     """substitute[i, j], delete[i] and insert[j], and optional further scores edit[i, j, kind].
 
     The output lists each edit as (source symbols before it, target symbols before it, SUBSTITUTE, DELETE or INSERT).

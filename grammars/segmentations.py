@@ -25,7 +25,7 @@ def segmentations(g: semiring.Recurrence, segment: semiring.Table, transition: s
     g.rule(whole, where=n == 0)
     g.rule(opened[0, label])
     for t in g.steps(1, n + 1):
-        width = g.index(1, t + 1, at_most=widths - 1)
+        width = g.index(1, min(t + 1, widths))
         g.rule(closed[t, label], opened[t - width, label], segment[t - width, width, label])
         g.rule(opened[t, label], closed[t, previous], transition[previous, label], where=t < n)
     g.rule(whole, closed[n, label])

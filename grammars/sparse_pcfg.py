@@ -62,7 +62,13 @@ class SparseGrammar:
 
 @semiring.builder(emit="batch n tags", weight="rules", root="phrases", span="batch n n+1 phrases")
 def sparse_pcfg(
-    g: Recurrence, emit: Table, weight: Table, root: Table, grammar: SparseGrammar, span: Any = None
+    g: Recurrence,
+    emit: Table,
+    weight: Table,
+    root: Table,
+    grammar: SparseGrammar,
+    lengths: Any = None,
+    span: Any = None,
 ) -> Any:
     """`emit[position, tag]`, `weight[rule]` and `root[phrase]` are log weights; each phrase adds `span[i, j, phrase]`.
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from semiring.chart import Chart
     from semiring.derivations import Best, Derivation, Uses
     from semiring.hypergraph import Hypergraph, Posterior
-    from semiring.language.axes import Packed
+    from semiring.language.packing import Packed
     from semiring.language.rules import Recurrence, Table
     from semiring.outputs import Listing, Output
     from semiring.semirings import (
@@ -39,7 +39,16 @@ __all__ = [
     "builder", "compiled", "parallel_map", "thread_count",
 ]  # fmt: skip
 
-_HOMES = ("language.rules", "language.axes", "derivations", "outputs", "semirings", "chart", "hypergraph", "builders")
+_HOMES = (
+    "language.rules",
+    "language.packing",
+    "derivations",
+    "outputs",
+    "semirings",
+    "chart",
+    "hypergraph",
+    "builders",
+)
 
 
 def __getattr__(name: str) -> Any:

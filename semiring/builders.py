@@ -3,9 +3,7 @@
 import contextlib
 import functools
 import inspect
-import traceback
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -20,8 +18,11 @@ from semiring.engine.plan import Plan, Template
 from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.language.affine import Affine, Guard, Role, Variable
-from semiring.language.axes import Axes, Packed, Size, Sizes, as_array, match_shapes, packed_starts, read_lengths
-from semiring.language.rules import Recurrence, Site, Table, TooDeep, as_cell
+from semiring.language.axes import Axes, Size, Sizes, as_array, match_shapes, read_lengths
+from semiring.language.packing import Packed, packed_lengths, packed_starts
+from semiring.language.rules import Table
+from semiring.language.snapshots import Snapshot
+from semiring.language.tracing import trace
 from semiring.outputs import Listing, OutputReader
 from semiring.threads import preparing
 
@@ -30,14 +31,16 @@ _SOME_LENGTH = 8
 
 
 class Builder:
-    """Called with the function's inputs, then `lengths=None`, then its other arguments."""
+    """Called as its function is, less `g`. `lengths=None` follows the positional parameters, unless it is written."""
 
     def __init__(
         self, function: Callable[..., Any], axes: Mapping[str, str], lengths: str | None, output: OutputReader | None
     ) -> None:
         functools.update_wrapper(self, function)
         self.function, self.output = function, output
-        parameters = list(inspect.signature(function).parameters.values())[1:]
+        written = list(inspect.signature(function).parameters.values())[1:]
+        parameters = [parameter for parameter in written if parameter.name != "lengths"]
+        self._takes_lengths = len(parameters) < len(written)
         self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         if unknown := axes.keys() - {parameter.name for parameter in parameters}:
             raise BuilderError(
@@ -54,14 +57,12 @@ class Builder:
         self.length_names = tuple(lengths.split()) if lengths is not None else ("n",) * ("n" in names)
         if not names.issuperset(self.length_names):
             raise BuilderError(f"{function.__name__} has lengths={lengths!r}, but no input has such an axis")
-        added = inspect.Parameter("lengths", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None)
-        public = [p.replace(annotation=p.empty) if p.name in self.inputs else p for p in parameters]
-        self.__signature__ = inspect.Signature(
-            sorted([added, *public], key=lambda p: (p.kind, p.default is not p.empty))
-        )
+        added = [inspect.Parameter("lengths", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None)]
+        public = [p.replace(annotation=p.empty) if p.name in self.inputs else p for p in written]
+        self.__signature__ = inspect.Signature(sorted(public + added * (not self._takes_lengths), key=lambda p: p.kind))
         self._bind = _binder(function.__name__, self.__signature__)
         self._options = [parameter.name for parameter in parameters if parameter.name not in self.inputs]
-        self._recent: dict[object, Batch] = {}
+        self._recent: dict[object, tuple[Batch, Snapshot]] = {}
         self._match = functools.lru_cache(maxsize=1024)(self._match_shapes)
         self._family = functools.lru_cache(maxsize=32)(functools.partial(Family, self))
 
@@ -82,28 +83,34 @@ class Builder:
                 arrays[name] = value = as_array(name, value)
             key.append(value if value is None else value.shape)
         try:
-            like = self._recent.get(shapes := tuple(key))
+            recent = self._recent.get(shapes := tuple(key))
         except TypeError:
             names = ", ".join(self._options)
             raise SemiringError(f"arguments with no declared axes ({names}) must be hashable") from None
         if packed or lengths is not None:
-            batch = self._batch(arrays, packed, lengths, options)
-        elif like:
-            batch = like.with_arrays(arrays)
+            batch, snapshot = self._batch(arrays, packed, lengths, options)
+        elif recent and not (snapshot := recent[1]).changed():
+            batch = recent[0].with_arrays(arrays)
         else:
-            batch = self._batch(arrays, packed, None, options)
-            self._recent = {shapes: batch.emptied(), **(self._recent if len(self._recent) < _RECENT_SHAPES else {})}
-        return Hypergraph(batch, self, given, self.output)
+            batch, snapshot = self._batch(arrays, packed, None, options)
+            kept = self._recent if len(self._recent) < _RECENT_SHAPES else {}
+            self._recent = {**kept, shapes: (batch.emptied(), snapshot)}
+        graph = Hypergraph(batch, self, given, self.output)
+        graph._snapshot = snapshot
+        return graph
+
+    def _with_lengths(self, arguments: dict[str, Any], lengths: Sequence[Any]) -> dict[str, Any]:
+        """The function's arguments. One that takes `lengths` gets those of its one member."""
+        own = lengths[0] if len(lengths) == 1 else tuple(lengths)
+        return {**arguments, "lengths": own} if self._takes_lengths else arguments
 
     def _batch(
         self, arrays: dict[str, np.ndarray], packed: dict[str, Packed], lengths: Any, options: tuple[Any, ...]
-    ) -> Batch:
+    ) -> tuple[Batch, Snapshot]:
         axes, sizes = self._match(tuple((name, array.shape) for name, array in arrays.items() if name not in packed))
         named = dict(sizes.named)
-        for each in packed.values():
-            lengths = each.lengths if lengths is None else lengths
-            if each.lengths is not lengths and not np.array_equal(each.lengths, lengths):
-                raise SemiringError("packed inputs must all have the lengths of the batch")
+        if packed:
+            lengths = packed_lengths(packed, axes, self.length_names, lengths, named)
         if lengths is None:
             shape = tuple(named.get(name, 0) for name in self.length_names)
             grouping = Grouping.alike(shape, sizes.batch)
@@ -113,10 +120,14 @@ class Builder:
             room = tuple(named.get(name, _SOME_LENGTH) for name in self.length_names)
             grouping = Grouping.by_lengths(table, is_batch) if len(table) else Grouping.alike(room, 0)
         columns = dict(zip(self.length_names, grouping.lengths.T, strict=True)) if packed else {}
-        starts = {name: packed_starts(name, axes[name], arrays[name], columns, named) for name in packed}
+        starts = {
+            name: packed_starts(name, axes[name], arrays[name], packed[name].shapes, columns, named) for name in packed
+        }
         fixed = tuple(pair for pair in named.items() if pair[0] not in self.length_names)
         family = self._family(tuple(axes.items()), fixed, sizes.batched.union(packed), tuple(arrays), options)
-        return Batch(grouping.planned(family.plan), arrays, sizes.batched, starts)
+        if family.snapshot.changed():
+            family.forget()
+        return Batch(grouping.planned(family.plan), arrays, sizes.batched, starts), family.snapshot
 
     def _match_shapes(self, shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> tuple[dict[str, Axes], Sizes]:
         axes = self.axes or {name: Axes(False, tuple(Size("", size) for size in shape)) for name, shape in shapes}
@@ -138,6 +149,11 @@ class Family:
         self.builder, self.axes, self.fixed = builder, dict(axes), dict(fixed)
         self.batched, self.present = batched, present
         self.options = dict(zip(builder._options, options, strict=True))
+        self.forget()
+
+    def forget(self) -> None:
+        self.snapshot = Snapshot([])
+        """Of what the function reads besides its inputs, such as globals. Its traces hold while that is the same."""
         self._templates: list[tuple[list[Guard], Template]] = []
         self.plan = functools.lru_cache(maxsize=4096)(self._plan)
 
@@ -155,7 +171,7 @@ class Family:
             self._templates = [self._trace(lengths), *self._templates[:255]]
             return self._templates[0][1]
 
-    def _trace(self, lengths: tuple[int, ...], unrolled_depth: int = 0) -> tuple[list[Guard], Template]:
+    def _trace(self, lengths: tuple[int, ...]) -> tuple[list[Guard], Template]:
         guards: list[Guard] = []
         names, function = self.builder.length_names, self.builder.function
         sizes: dict[str, Any] = {"": 0, **self.fixed}
@@ -166,25 +182,13 @@ class Family:
             if unknown := [size.name for size in self.axes[name].sizes if size.name not in sizes]:
                 raise SemiringError(f"{name} was not given, and no other input tells the size of {unknown[0]}")
             inputs[name] = Table(name, tuple(sizes[size.name] + size.extra for size in self.axes[name].sizes), True)
-        recurrence = Recurrence(unrolled_depth)
-        try:
-            returned = function(recurrence, **inputs, **self.options)
-            if returned is None:
-                raise BuilderError("a builder must return its goal, such as span[0, n]")
-            goal = recurrence.finish(as_cell(returned), _last_line(function))
-        except TooDeep:
-            return self._trace(lengths, unrolled_depth + 1)
-        except BuilderError as error:
-            frames = [
-                f
-                for f in traceback.extract_tb(error.__traceback__)
-                if Path(__file__).parent not in Path(f.filename).parents
-            ]
-            site = Site(frames[-1].filename, frames[-1].lineno or 0) if frames else _last_line(function)
-            raise site.error(str(error)) from None
+        variables, snapshot = [sizes[name] for name in names], Snapshot.of_call(function, self.options)
+        recurrence, goal = trace(function, self.builder._with_lengths(inputs | self.options, variables))
+        snapshot.forget_changed()  # what the function itself writes, such as a cache
+        self.snapshot = snapshot
         cut = {name for name in inputs if any(size.name in names for size in self.axes[name].sizes)}
         lowered = lower(recurrence, goal, inputs.keys() - self.batched - cut, inputs.keys() - self.present)
-        lowered.batched, variables = self.batched, [sizes[name] for name in names]
+        lowered.batched = self.batched
         if can_defer(lowered) and any(length >= LONG for length in variables):  # a guard, like a builder's own
             defer(lowered)
         find_assignments(lowered)
@@ -192,7 +196,7 @@ class Family:
         if longer != lengths and inputs.keys() - template.keys - {
             store.name for store in lowered.stores if store.streams
         }:
-            with contextlib.suppress(BuilderError):  # what an empty input's rules leave out may still be a key
+            with contextlib.suppress(Exception):  # what an empty input's rules leave out may still be a key
                 template.keys |= self._trace(longer)[1].keys
         return guards, template
 
@@ -206,11 +210,6 @@ def _binder(name: str, signature: inspect.Signature) -> Callable[..., dict[str, 
     bind.__defaults__ = tuple(p.default for p in optional if p.kind is not p.KEYWORD_ONLY)
     bind.__kwdefaults__, bind.__qualname__ = {p.name: p.default for p in optional if p.kind is p.KEYWORD_ONLY}, name
     return bind
-
-
-def _last_line(function: Callable[..., Any]) -> Site:
-    code = function.__code__
-    return Site(code.co_filename, max(line or 0 for *_, line in code.co_lines()))
 
 
 @overload

@@ -1,16 +1,18 @@
 """Narrower hypergraphs, made where possible by forbidding cells: by a margin, or by conditions."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from semiring.errors import CycleError, SemiringError
 from semiring.hypergraph import Hypergraph
-from semiring.language.axes import Packed
+from semiring.language.packing import Packed
 from semiring.outputs import Listing
 from semiring.requiring import requiring
+
+_CELL = tuple, list, np.ndarray
 
 
 def own_inputs(graph: Hypergraph, names: Iterable[str]) -> Hypergraph:
@@ -74,12 +76,22 @@ def pruned(graph: Hypergraph, margin: float) -> Hypergraph:
 
 
 def _mask(graph: Hypergraph, name: str, cells: Any) -> np.ndarray:
+    """From a mask, a list of cells, or one cell."""
     batch = graph._batch
     mask = np.zeros(batch.arrays[name].shape, bool)
-    if isinstance(cells, np.ndarray) and cells.dtype == bool and cells.shape == mask.shape:
-        return cells
-    for cell in cells:
-        at = tuple(cell) if isinstance(cell, tuple | list | np.ndarray) else (cell,)
+    cells = list(cells) if isinstance(cells, Iterator | Set) else cells
+    try:
+        given = np.asarray(cells)
+    except ValueError:  # ragged, so no mask
+        given = np.zeros(0)
+    if given.dtype == bool:
+        if given.shape != mask.shape:
+            raise SemiringError(f"a mask for {name} must have the shape {mask.shape}, not {given.shape}")
+        return given
+    rank = batch.layout.template.input_ranks[name] + (not batch.is_shared(name))
+    is_one = isinstance(cells, tuple) and len(cells) == rank and not any(isinstance(index, _CELL) for index in cells)
+    for cell in [cells] if is_one or not np.iterable(cells) else cells:
+        at = tuple(cell) if isinstance(cell, _CELL) else (cell,)
         try:
             view, within = (mask, at) if batch.is_shared(name) else (batch.of_member(name, mask, at[0]), at[1:])
             if len(within) != view.ndim or any(not isinstance(index, slice) and index < 0 for index in at):
@@ -92,6 +104,8 @@ def _mask(graph: Hypergraph, name: str, cells: Any) -> np.ndarray:
 
 
 def conditioned(graph: Hypergraph, require: Mapping[str, Any], forbid: Mapping[str, Any]) -> Hypergraph:
+    if not (isinstance(require, Mapping) and isinstance(forbid, Mapping)):
+        raise SemiringError('require and forbid map an input\'s name to its cells, as in {"arc": [(0, 2)]}')
     graph = own_inputs(graph, [name for name in (*require, *forbid) if name not in graph._batch.arrays])
     graph = with_every_input(graph) if require else graph
     graph = keeping(graph, {name: ~_mask(graph, name, cells) for name, cells in forbid.items()})

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from semiring import limits
+from semiring.chart import Numbered, Numbers
 from semiring.engine.batch import Batch, Grouping, Layout
 from semiring.engine.explicit import Edges, binarised, in_order, narrow, plan_of
 from semiring.errors import SemiringError
@@ -19,6 +20,11 @@ from semiring.outputs import OutputReader
 
 class ExplicitHypergraph(Hypergraph):
     _edges: Edges
+
+    @property
+    def _chart_numbers(self) -> Numbers:
+        joins = len(self._edges.heads) - self._edges.weighted  # each has an item, which the caller never named
+        return self._item_numbers or Numbered(self._edges.items - joins)
 
     def __getitem__(self, member: int) -> Hypergraph:
         weight, member = self.inputs["weight"], self._member_number(member)

@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from semiring import limits
-from semiring.chart import Chart
+from semiring.chart import Chart, Numbers
 from semiring.derivations import Best, Derivation, Found
 from semiring.engine import finding
 from semiring.engine.algebra import Algebra, algebra_of, built_in
@@ -18,7 +18,9 @@ from semiring.engine.charts import EXACT_INTEGERS, charts_of, interpreted
 from semiring.engine.execution import Outcome, Values, execute
 from semiring.engine.program import Outside, Pass
 from semiring.errors import SemiringError
-from semiring.language.axes import Packed, as_array
+from semiring.language.axes import as_array
+from semiring.language.packing import Packed
+from semiring.language.snapshots import Snapshot
 from semiring.outputs import OutputReader
 from semiring.semirings import Counting, Entropy, Expectation, Real, Semiring, Viterbi, instance_of
 from semiring.tallies import Tally
@@ -46,6 +48,8 @@ class Hypergraph:
 
     _follows_its_rules = True
     """Whether its derivations are all those of its batch's plans."""
+    _snapshot = Snapshot([])
+    """Of the globals and such that its builder read."""
 
     def __init__(
         self, batch: Batch, make: Callable[..., "Hypergraph"], arguments: Mapping[str, Any], reader: OutputReader | None
@@ -118,13 +122,21 @@ class Hypergraph:
             arrays[name] = as_array(name, given.values if isinstance(given, Packed) else given)
             before = arguments[name]
             repacked = isinstance(before, Packed) and not isinstance(given, Packed)
-            arguments[name] = Packed(given, before.lengths) if repacked else given
+            arguments[name] = replace(before, values=given) if repacked else given
         same_shapes = all(
             name in self._batch.arrays and self._batch.arrays[name].shape == a.shape for name, a in arrays.items()
         )
         if not same_shapes or any(isinstance(given, Packed) for given in inputs.values()):
-            return self._make(**arguments)
+            return self._maker()(**arguments)
         return self._twin(_batch=self._batch.with_arrays(arrays), _arguments=arguments)
+
+    def _maker(self) -> Callable[..., "Hypergraph"]:
+        if name := self._snapshot.changed():
+            raise SemiringError(
+                f"this needs the builder again, but {name} has changed since it made this hypergraph; "
+                "make that an argument of the builder"
+            )
+        return self._make
 
     def _twin(self, **changes: Any) -> "Hypergraph":
         twin = object.__new__(type(self))
@@ -135,9 +147,13 @@ class Hypergraph:
         """One member of a batch, alone."""
         batch, member = self._batch, self._member_number(member)
         arrays = {name: batch.of_member(name, array, member) for name, array in batch.arrays.items()}
-        return self._make(**{**self._arguments, **arrays, "lengths": None})
+        return self._maker()(**{**self._arguments, **arrays, "lengths": None})
 
     def _member_number(self, member: int) -> int:
+        if not hasattr(member, "__index__") or np.ndim(member):
+            raise SemiringError(
+                f"graph[i] takes one member's number, not {member!r}; for several, give the builder their inputs"
+            )
         if not -self.size <= member < self.size:
             raise IndexError(f"there is no member {member} in a batch of {self.size}")
         return member % self.size
@@ -150,7 +166,7 @@ class Hypergraph:
         return name in axes and axes[name].may_be_batched
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _make_again, (self._make, self._arguments)
+        return _make_again, (self._maker(), self._arguments)
 
     def __repr__(self) -> str:
         layout = self._batch.layout
@@ -441,6 +457,10 @@ class Hypergraph:
 
     # Charts
 
+    @property
+    def _chart_numbers(self) -> Numbers | None:
+        return None
+
     def _chart_values(self, semiring: Semiring, given: Mapping[str, ArrayLike]) -> Values:
         values = self._values(given, any_objects=True)[0] if given else [self.inputs] * semiring.extra_values
         if len(values) != semiring.extra_values:
@@ -450,7 +470,7 @@ class Hypergraph:
     def _chart(self, semiring: Semiring, outside: bool, given: Mapping[str, ArrayLike]) -> Chart:
         members = charts_of(self._batch, semiring, outside, self._chart_values(semiring, given))
         return Chart(
-            semiring, members, bool(self._batch.batched or self._batch.starts) or len(members) != 1, self._item_numbers
+            semiring, members, bool(self._batch.batched or self._batch.starts) or len(members) != 1, self._chart_numbers
         )
 
     def inside(self, semiring: Semiring | type[Semiring], /, **values: ArrayLike) -> Chart:

@@ -17,7 +17,7 @@ from semiring.derivations import Best
 from semiring.engine.records import address
 from semiring.errors import SemiringError
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
-from semiring.language.axes import Packed
+from semiring.language.packing import Packed
 from semiring.observed import scored
 from semiring.scaling import scaled_marginals
 
@@ -42,7 +42,7 @@ def differentiable(builder: Callable[..., Hypergraph]) -> Callable[..., "TensorH
 def _plain(pairs: list[tuple[torch.Tensor, np.ndarray]], value: Any) -> Any:
     """An argument with arrays for its tensors, which are added to `pairs`."""
     if isinstance(value, Packed):
-        return Packed(_plain(pairs, value.values), _plain(pairs, value.lengths))
+        return Packed(_plain(pairs, value.values), _plain(pairs, value.lengths), value.shapes)
     if isinstance(value, torch.Tensor):
         pairs.append((value, _array(value)))
         return pairs[-1][1]

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from semiring.errors import SemiringError
-from semiring.language.axes import Packed, as_array
+from semiring.language.axes import as_array
+from semiring.language.packing import Packed
 
 
 def components_of(

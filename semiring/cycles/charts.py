@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from semiring.chart import Chart
+from semiring.chart import Chart, Numbers, as_table
 from semiring.cycles.components import Components, Graph, NoFiniteAnswer, components_of
 from semiring.cycles.maxima import maxima_of
 from semiring.cycles.moments import Moments
@@ -59,20 +59,21 @@ class CyclicChart(Chart):
         semiring: Semiring,
         members: list[MemberChart],
         is_batch: bool,
-        numbers: Mapping[Hashable, int] | None,
-        items: int,
+        numbers: Numbers,
         goals: np.ndarray,
         naming: Callable[[], contextlib.AbstractContextManager[None]],
     ) -> None:
         super().__init__(semiring, [], is_batch, numbers)
-        self._charts, self._items, self._goals, self._naming = members, items, goals, naming
+        self._charts, self._number_of, self._goals, self._naming = members, numbers.__getitem__, goals, naming
 
     def __getitem__(self, item: Any) -> Any:
-        number = item if self._numbers is None else self._numbers[item]
-        if not isinstance(number, int | np.integer) or not 0 <= number < self._items:
-            raise KeyError(item)
+        def read(chart: MemberChart, at: Any) -> Any:
+            return (
+                as_table([chart[number] for number in at], self.semiring) if isinstance(at, range) else chart[int(at)]
+            )
+
         with self._naming():
-            values = [chart[int(number)] for chart in self._charts]
+            values = [read(chart, self._number_of(item)) for chart in self._charts]
         return values if self._is_batch else values[0]
 
     @property

@@ -118,7 +118,7 @@ class CyclicHypergraph(ExplicitHypergraph):
                 for row, graph in enumerate(self._graphs())
             ]
         is_batch = self.inputs["weight"].ndim == 2
-        return CyclicChart(semiring, members, is_batch, self._item_numbers, edges.items, edges.goals, self._naming)
+        return CyclicChart(semiring, members, is_batch, self._chart_numbers, edges.goals, self._naming)
 
     # Maxima
 

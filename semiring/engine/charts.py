@@ -17,7 +17,6 @@ from semiring.engine.finding import input_cells
 from semiring.engine.formulas import flattened, is_number, shaped_like
 from semiring.engine.plan import Plan
 from semiring.engine.program import Outside, Pass
-from semiring.engine.records import ITEMS
 from semiring.semirings import Expectation, Product, Real, Semiring, Viterbi, widened
 
 EXACT_INTEGERS = 2**53
@@ -96,21 +95,6 @@ def interpreted(batch: Batch, semiring: Semiring, outside: bool, values: Values)
                         chart[cell] = semiring.normal_form(plus(chart[cell], term))
         charts.append(MemberChart(plan, chart))
     return charts
-
-
-def cell_of(plan: Plan, name: str, indices: tuple[int, ...]) -> int | None:
-    """The cell of an item; -1 for one that no rule touches; None if there is no such item."""
-    for store, table in zip(plan.template.stores, plan.tables, strict=True):
-        if store.kind == ITEMS and store.name == name and len(indices) == len(store.shape):
-            if not all(0 <= index < size.at(plan.lengths) for index, size in zip(indices, store.shape, strict=True)):
-                return None
-            rank = len(indices)
-            coordinates = (np.array(indices, int) if store.skew is None else store.skew @ indices) - table["lows"][
-                :rank
-            ]
-            stored = ((coordinates >= 0) & (coordinates < table["dims"][:rank])).all()
-            return int(table["base"] + coordinates @ table["strides"][:rank]) if stored else -1
-    return None
 
 
 def value_at(chart: MemberChart, cell: int, semiring: Semiring) -> Any:

@@ -2,10 +2,11 @@
 
 import enum
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from semiring.errors import BuilderError
@@ -30,11 +31,13 @@ class Variable:
     role: Role
     order: int
     """A length's position among the lengths; otherwise when it was made."""
-    extents: tuple["Affine", ...] = ()
-    """An index runs from 0 to the least of these."""
+    extent: "Affine | None" = None
+    """An index runs from 0 to this."""
     example: int = 0
     """A length's value in the input that is being traced."""
     guards: list[Guard] = field(default_factory=list)
+    holds: Callable[["Affine"], bool] | None = None
+    """While a step's loop is traced: whether an expression in it is 0 or more, on the branch being taken."""
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,12 @@ class Condition:
     __rand__ = __and__
 
     def __bool__(self) -> bool:
-        raise BuilderError(
-            "a step or an index has many values at once, so it is neither true nor false; give g.rule(..., where=) "
-            "comparisons other than != joined by &, as in (0 < t) & (t < 3), or use g.index(at_most=)"
-        )
+        return all(difference.is_at_least_zero() for difference in self.at_least_zero)
 
-    def __or__(self, other: object) -> "Condition":
-        raise BuilderError("where= takes no |; write a rule for each range of steps")
+    def __or__(self, other: "Condition | bool") -> "Condition | bool":
+        return bool(self) or other
+
+    __ror__ = __or__
 
     @staticmethod
     def of(condition: "Condition | bool") -> "Condition":
@@ -145,11 +147,38 @@ class Affine:
             length.guards.append(Guard(self, compare, outcome))
         return outcome
 
+    def is_at_least_zero(self) -> bool:
+        if self.is_size:
+            return self._decide(operator.ge)
+        step, *others = (variable for variable in self.variables if variable.role is not Role.LENGTH)
+        if others or not step.holds:
+            raise BuilderError(
+                "an index has many values at once, so it cannot be compared, as by if, min, max or abs; "
+                "give each range of it a g.index(start, stop) and a rule of its own"
+            )
+        return step.holds(self)
+
     def __index__(self) -> int:
         if not self.is_size:
-            raise BuilderError("a step or an index has many values at once; loop over range() to get plain numbers")
+            raise BuilderError(
+                "an index has many values at once, but one number is needed here; make an array of weights an input, "
+                "wrap a list of integers in g.listed, or loop over range()"
+            )
         Affine(self.terms, self.constant - self._example())._decide(operator.eq)
         return self._example()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
+        """numpy hides an error from `__index__`, and then tries this."""
+        return np.array(int(self), dtype)
+
+    def __hash__(self) -> int:
+        return hash(int(self))
+
+    def __iter__(self) -> Iterator[Any]:
+        raise BuilderError("g.index is all its values at once, so use it with no loop; to loop, use g.steps or range")
+
+    def __abs__(self) -> "Affine":
+        return self if self >= 0 else -self
 
     def __bool__(self) -> bool:
         return bool(self != 0)

@@ -1,10 +1,7 @@
 """A builder's declared axes, and how a call's arrays are matched to them."""
 
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,31 +10,18 @@ from numpy.typing import ArrayLike
 from semiring.errors import BuilderError, SemiringError
 
 
-@dataclass(frozen=True, eq=False)
-class Packed:
-    """A batched input with no padding: each member's own array, flattened, one after another.
-
-    For the axes "batch n tags", `values` may keep its last axis, as [tokens, tags]. Marginals have its shape.
-    """
-
-    values: ArrayLike
-    lengths: ArrayLike
-
-    @staticmethod
-    def of(members: Iterable[Sequence[Any]]) -> "Packed":
-        """From lists, or arrays, whose first axis is their length."""
-        members = list(members)
-        lengths = np.fromiter(map(len, members), np.int64, len(members))
-        if members and isinstance(members[0], np.ndarray):
-            return Packed(np.concatenate(members), lengths)
-        return Packed(np.array(list(chain.from_iterable(members))), lengths)
-
-
 def as_array(name: str, values: Any) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError:
         raise SemiringError(f"{name} is ragged: pad it and give lengths, or pass semiring.Packed.of({name})") from None
+    except (RuntimeError, TypeError) as error:
+        if "tensor" not in f"{type(values)} {error}".lower():
+            raise
+        raise SemiringError(
+            f"{name} is a tensor that numpy cannot read, as when it requires a gradient; "
+            "call semiring.torch.differentiable(builder) in place of the builder"
+        ) from error
     if array.dtype.kind not in "fiub":
         raise SemiringError(f"{name} must be an array of real numbers, not of {array.dtype}")
     return array
@@ -119,24 +103,3 @@ def read_lengths(lengths: ArrayLike, names: Sequence[str], sizes: Sizes) -> tupl
             limit = f"from 0 to {room[name]}, which the inputs have room for" if name in room else "0 or more"
             raise SemiringError(f"lengths[{member}] is {table[member, column]}, but must be {limit}")
     return table, is_batch
-
-
-def packed_starts(
-    name: str, axes: Axes, values: np.ndarray, lengths: Mapping[str, np.ndarray], named: dict[str, int]
-) -> np.ndarray:
-    """Where each member starts in packed values. Sizes that only these values tell are added to `named`."""
-    for size, actual in zip(axes.sizes[::-1], values.shape[:0:-1], strict=False):
-        if size.name and size.name not in lengths:
-            named.setdefault(size.name, actual - size.extra)
-    unknown = [size for size in axes.sizes if size.name and size.name not in lengths and size.name not in named]
-    known: dict[str, Any] = {"": 0, **named, **lengths}
-    ones = np.ones(len(next(iter(lengths.values()))), np.int64)
-    cells: Any = math.prod((known[size.name] + size.extra for size in axes.sizes if size not in unknown), start=ones)
-    if len(unknown) == 1:
-        factor = values.size // max(int(cells.sum()), 1)
-        named[unknown[0].name], cells = factor - unknown[0].extra, cells * factor
-    if len(unknown) > 1 or cells.sum() != values.size or not axes.may_be_batched or (cells < 0).any():
-        raise SemiringError(
-            f"{name} is packed with the axes {axes}, but its {values.size} values do not fit its lengths"
-        )
-    return np.cumsum(cells) - cells

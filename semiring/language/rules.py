@@ -3,15 +3,19 @@
 import itertools
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from semiring.errors import BuilderError
 from semiring.language.affine import Affine, Condition, Role, Variable
+from semiring.language.bytecode import carried_by_loop
+from semiring.language.snapshots import Snapshot
+from semiring.language.steps import Branches, StepRange, Steps
 
 MAX_RANK = 8
 """The most axes that a table may have, and the most indices that a rule may."""
@@ -84,13 +88,6 @@ class Cell:
 
 
 @dataclass(eq=False)
-class Steps:
-    step: Variable
-    start: Affine
-    stop: Affine
-
-
-@dataclass(eq=False)
 class Rule:
     """head <- operands, for every step at which all `conditions` are 0 or more, and every value of `axes`."""
 
@@ -105,8 +102,15 @@ class Rule:
     scanned: bool = False
 
 
-class TooDeep(Exception):
-    """Nested steps that are more than one scan: the outermost must be traced one by one."""
+class Loop(NamedTuple):
+    """A `for` statement over `g.steps`."""
+
+    code: CodeType
+    offset: int
+    site: Site
+
+
+_NOT_A_SCAN = "the steps within them are more than one scan"
 
 
 @dataclass
@@ -120,9 +124,9 @@ class Listed:
         if index.is_size:
             return int(self.values[int(index)])
         (variable, stride), *others = index.terms.items()
-        if others or index.listed or len(variable.extents) != 1 or not variable.extents[0].is_size:
+        if others or index.listed or variable.extent is None or not variable.extent.is_size:
             raise BuilderError("a list is indexed by one g.index of a fixed size")
-        positions = index.constant + stride * np.arange(int(variable.extents[0]))
+        positions = index.constant + stride * np.arange(int(variable.extent))
         if len(positions) and not 0 <= positions.min() <= positions.max() < len(self.values):
             raise BuilderError(f"the index runs past the {len(self.values)} entries of its list")
         return Affine({}, 0, (variable, self.values[positions]))
@@ -132,15 +136,23 @@ class Listed:
 class Recurrence:
     """The `g` that a builder is given. It records the rules in the order in which they are to run."""
 
-    unrolled_depth: int = 0
+    is_unrolled: Callable[[Loop], bool]
+    """Whether a loop is to run as `range` does, with plain numbers."""
     tables: list[Table] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
     promises: list[tuple[Table, int]] = field(default_factory=list)
-    _open: list[Steps | None] = field(default_factory=list)
+    _open: list[tuple[Loop, Steps]] = field(default_factory=list)
+    """The loop that is being traced, and then the scan within it."""
+    _leaky: list[Loop] = field(default_factory=list)
+    """Loops that set a variable which is read after them."""
+    _ended: set[Variable] = field(default_factory=set)
+    _refused: Loop | None = None
     _made: Iterator[int] = field(default_factory=itertools.count)
 
     def items(self, name: str, *shape: Any) -> Table:
         """A new table of items. One that no rule derives has no derivation, so tables may be padded."""
+        if self._open:
+            self._refuse(self._open[0][0], "each step makes a table")
         if any(table.name == name for table in self.tables):
             raise BuilderError(f"there is already a table of items named {name!r}")
         if len(shape) > MAX_RANK or not all(Affine.of(size).is_size for size in shape):
@@ -148,48 +160,63 @@ class Recurrence:
         self.tables.append(Table(name, shape, is_input=False))
         return self.tables[-1]
 
-    def index(self, start: Any, stop: Any = None, *, at_most: Any = None) -> Affine:
-        """All the values of `range(start, stop)` at once, or the first `at_most`. Bounds may depend on the step."""
+    def index(self, start: Any, stop: Any = None) -> Affine:
+        """All the values of `range(start, stop)` at once. Bounds may depend on lengths and steps."""
         start, stop = _bounds(start, stop)
-        extents = (stop - start, *([] if at_most is None else [Affine.of(at_most)]))
-        scanned = [steps.step for steps in self._traced_steps[1:]]
-        for variable in set().union(*(extent.variables for extent in extents)):
-            if variable in scanned:
-                raise TooDeep
-            if variable.role is Role.INDEX:
-                raise BuilderError("the size of an index may depend on lengths and steps, but not on another index")
-        return start + Affine({Variable(Role.INDEX, next(self._made), extents): 1})
+        return start + Affine({self._index(stop - start): 1})
 
-    def steps(self, start: Any, stop: Any = None, stride: int = 1) -> Iterator[Any]:
-        """Like `range`, up or down by one, but traced once. A step may read what earlier steps derived."""
-        if stride not in (1, -1):
-            raise BuilderError("steps go up or down by one; for a longer stride, multiply the step")
-        if stride < 0:
-            yield from (-step for step in self.steps(-start, -stop))
-            return
-        start, stop = _bounds(start, stop)
-        if len(self._open) < self.unrolled_depth:
-            self._open.append(None)
-            yield from range(start, stop)
-        else:
-            outer = self._traced_steps
-            if len(outer) > 1:
-                raise TooDeep
-            if outer:
-                step = self.index(start, stop)
-                variable = next(v for v in step.terms if v.role is Role.INDEX and v not in start.terms)
-            elif start.is_size and stop.is_size:
-                variable = Variable(Role.STEP, next(self._made))
-                step = Affine({variable: 1})
-            else:
-                raise BuilderError("the bounds of steps may depend on lengths and outer steps, but not on an index")
-            self._open.append(Steps(variable, start, stop))
-            yield step
+    def _index(self, extent: Affine) -> Variable:
+        if any(variable.role is Role.INDEX for variable in extent.variables):
+            raise BuilderError("the size of an index may depend on lengths and steps, but not on another index")
+        return Variable(Role.INDEX, next(self._made), extent)
+
+    def steps(self, start: Any, stop: Any = None, stride: int = 1) -> StepRange:
+        """Means what `range` does, but is traced once if it can be. A step may read what earlier steps derived."""
+        return StepRange(*_bounds(start, stop), int(stride), self._loop)
+
+    def _loop(self, span: StepRange, frame: FrameType) -> Iterator[Any]:
+        loop = Loop(frame.f_code, frame.f_lasti, Site(frame.f_code.co_filename, frame.f_lineno))
+        if abs(span.stride) != 1 or self.is_unrolled(loop):
+            return iter(span.numbers)
+        if (carried := carried_by_loop(loop.code, loop.offset)) is None:
+            self._refuse(loop, "they are not the whole iterable of a plain for statement")
+        return self._passes(span, loop, Snapshot.of_frame(frame, carried))
+
+    def _passes(self, span: StepRange, loop: Loop, state: Snapshot) -> Iterator[Affine]:
+        """One pass stands for all the steps of its branch, provided that it leaves Python's state as it found it."""
+        start, stop, is_scan = span.start * span.stride, span.stop * span.stride, bool(self._open)
+        if len(self._open) > 1:
+            raise BuilderError(_NOT_A_SCAN)
+        if not is_scan and not (start.is_size and stop.is_size):
+            raise BuilderError("the bounds of steps may depend on lengths and outer steps, but not on an index")
+        step = self._index(stop - start) if is_scan else Variable(Role.STEP, next(self._made))
+        self._open.append((loop, steps := Steps(step, start, stop)))
+        branches = Branches(steps)
+        step.holds = None if is_scan else branches.holds
+        for conditions in branches:
+            first = len(self.rules)
+            yield (Affine({step: 1}) + (start if is_scan else 0)) * span.stride
+            if self._open[-1][1] is not steps:
+                self._refuse(self._open[-1][0], "the loop is left early")
+            if name := state.changed():
+                self._refuse(loop, f"{name} is carried from one step to the next")
+            if conditions and state.has_new_names():
+                self._refuse(loop, "a variable is carried from one branch to another")
+            for rule in self.rules[first:]:
+                rule.conditions += tuple(conditions)
+        step.holds = None
         self._open.pop()
+        self._ended.add(step)
+        self._leaky += [loop] * state.has_new_names()
+
+    def _refuse(self, loop: Loop, cause: str) -> NoReturn:
+        self._refused = loop
+        raise BuilderError(cause)
 
     @property
-    def _traced_steps(self) -> list[Steps]:
-        return [steps for steps in self._open if steps]
+    def loop_at_fault(self) -> Loop | None:
+        """After an error, a loop with whose plain numbers it might not have come."""
+        return self._refused or next(iter([loop for loop, _ in self._open] + self._leaky), None)
 
     def listed(self, values: ArrayLike) -> Listed:
         """A list of integers that may index items: with `r = g.index(len(parent))`, `span[g.listed(parent)[r]]`."""
@@ -208,45 +235,31 @@ class Recurrence:
         if head.table.is_input:
             raise BuilderError(f"the head of a rule is an item, but {head.table.name} is an input")
         expressions = [expression for cell in (head, *tails) for expression in cell.expressions]
-        steps, scan = [*self._traced_steps, None, None][:2]
+        steps, scan = [*(steps for _, steps in self._open), None, None][:2]
         conditions = Condition.of(where).at_least_zero
-        indices = self._indices(expressions, conditions, steps, scan)
+        indices = self._indices(expressions, conditions, scan)
         listed = {expression.listed[0] for expression in expressions if expression.listed}
         if len(listed) > 1:
             raise BuilderError("a rule may have one listed index")
         if scan:
             second = any(rule.scanned and scan.step in rule.axes for rule in self.rules)
             if second or listed or sum(tail.table is head.table for tail in tails) > 1:
-                raise TooDeep
+                raise BuilderError(_NOT_A_SCAN)
         first = listed or ({scan.step} if scan else set())
         ordered = sorted(indices, key=lambda index: (index not in first, index.order))
         site = Site(caller.f_code.co_filename, caller.f_lineno)
-        # An index with two bounds makes two rules: one for the steps at which each bound is the lesser.
-        for choice in itertools.product(*(range(len(index.extents)) for index in ordered)):
-            axes = {index: index.extents[chosen] for index, chosen in zip(ordered, choice, strict=True)}
-            lesser = [
-                index.extents[1 - chosen] - index.extents[chosen] - chosen
-                for index, chosen in zip(ordered, choice, strict=True)
-                if len(index.extents) == 2
-            ]
-            self.rules.append(
-                Rule(head, tuple(tails), axes, steps, (*conditions, *lesser), site, bool(listed), bool(scan))
-            )
+        axes = {index: Affine.of(index.extent) for index in ordered}
+        self.rules.append(Rule(head, tuple(tails), axes, steps, conditions, site, bool(listed), bool(scan)))
 
-    @staticmethod
-    def _indices(
-        expressions: list[Affine], conditions: tuple[Affine, ...], steps: Steps | None, scan: Steps | None
-    ) -> set[Variable]:
+    def _indices(self, expressions: list[Affine], conditions: tuple[Affine, ...], scan: Steps | None) -> set[Variable]:
         used = set().union(*(expression.variables for expression in expressions), [scan.step] if scan else [])
         indices = {variable for variable in used if variable.role is Role.INDEX}
         tested = set().union(*(condition.variables for condition in conditions))
-        if scan and scan.step in tested:
-            raise TooDeep
         if any(variable.role is Role.INDEX for variable in tested):
             raise BuilderError("where= may compare steps and lengths; bound an index with g.index(start, stop)")
-        used |= tested.union(*(extent.variables for index in indices for extent in index.extents))
-        if any(variable.role is Role.STEP and not (steps and variable is steps.step) for variable in used):
-            raise BuilderError("this rule uses a step outside its loop")
+        used |= tested.union(*(Affine.of(index.extent).variables for index in indices))
+        if used & self._ended:
+            raise BuilderError("a step is used after its loop")
         if len(indices) > MAX_RANK - 1:
             raise BuilderError(f"a rule may have up to {MAX_RANK - 1} indices")
         return indices
@@ -264,7 +277,7 @@ class Recurrence:
     def finish(self, goal: Cell, site: Site) -> Table:
         """Copy the goal to a table of its own, so that the engine finds it in one place."""
         if self._open:
-            raise BuilderError("a loop over g.steps must run to its end; limit its rules with where=")
+            self._refuse(self._open[-1][0], "the loop is left early")
         if not all(index.is_size for index in goal.expressions):
             raise BuilderError("the goal is one item, whose indices may depend on lengths alone")
         self.tables.append(Table("", (), is_input=False))
@@ -281,5 +294,6 @@ def as_cell(part: Any) -> Cell:
     if isinstance(part, Table):
         return part[()]
     if not isinstance(part, Cell):
-        raise BuilderError(f"expected an item or a cell of an input, such as span[i, j], but got {part!r}")
+        hint = "; for a log weight, make it an input of the builder" if isinstance(part, float | np.number) else ""
+        raise BuilderError(f"expected an item or a cell of an input, such as span[i, j], but got {part!r}{hint}")
     return part

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -82,13 +81,19 @@ class Forest:
         return below(self.goal)
 
 
-def trace(
+def unrolled(
     builder: Builder, shapes: Mapping[str, tuple[int, ...]], options: Mapping[str, Any]
 ) -> tuple[Recurrence, Cell]:
     """A builder's rules and goal, with plain numbers for its lengths and steps."""
-    recurrence = Recurrence(unrolled_depth=sys.maxsize)
+    recurrence = Recurrence(is_unrolled=lambda loop: True)
     tables = {name: Table(name, shapes[name], is_input=True) for name in builder.inputs}
-    return recurrence, as_cell(builder.function(recurrence, **tables, **options))
+    named = {
+        size.name: actual - size.extra
+        for name, axes in builder.axes.items()
+        for size, actual in zip(axes.sizes, shapes[name], strict=True)
+    }
+    arguments = builder._with_lengths({**tables, **options}, [named[name] for name in builder.length_names])
+    return recurrence, as_cell(builder.function(recurrence, **arguments))
 
 
 def forest_of(graph: Hypergraph) -> Forest:
@@ -98,7 +103,7 @@ def forest_of(graph: Hypergraph) -> Forest:
     builder, batch = graph._make, graph._batch
     shapes = {name: batch.shape_of(name, 0) for name in builder.inputs}
     options = {name: value for name, value in graph._arguments.items() if name not in (*shapes, "lengths")}
-    recurrence, goal = trace(builder, shapes, options)
+    recurrence, goal = unrolled(builder, shapes, options)
     keys = {name: batch.of_member(name, batch.arrays[name], 0) for name in batch.layout.keys}
 
     def place(cell: Cell, values: Mapping[Variable, int]) -> Place:

@@ -11,7 +11,7 @@ from semiring.builders import Builder
 from semiring.errors import SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.language.rules import Cell
-from semiring.testing.enumeration import trace
+from semiring.testing.enumeration import unrolled
 
 SCALES = (1.0, 2.0**-20, 256.0, 2.0**20)
 """Powers of two, under which ties stay exact."""
@@ -93,7 +93,7 @@ def _lookups(
 ) -> dict[str, set[tuple[str, int]]]:
     """For each integer input, the (input, axis) that it indexes."""
     lookups: dict[str, set[tuple[str, int]]] = {}
-    for cell in (cell for rule in trace(builder, shapes, options)[0].rules for cell in rule.operands):
+    for cell in (cell for rule in unrolled(builder, shapes, options)[0].rules for cell in rule.operands):
         for axis, index in enumerate(cell.indices):
             if isinstance(index, Cell):
                 lookups.setdefault(index.table.name, set()).add((cell.table.name, axis))

@@ -37,7 +37,7 @@ def test_backward_steps_strides_diagonals_and_an_input_with_no_axes():
         rest, side = g.items("rest", n + 1), g.index(2)
         g.rule(rest[n], bias, bias)
         for t in g.steps(1, n + 1):
-            jump = g.index(1, t + 1, at_most=2)
+            jump = g.index(1, min(t, 2) + 1)
             g.rule(rest[n - t], x[n - t, n - t], y[3 - 2 * side], rest[n - t + jump])
         return rest[0]
 
@@ -104,6 +104,22 @@ def the_least_of_two_indices(g, x, item):
     g.rule(item[0], x[min(g.index(2), 1)])
 
 
+def the_size_of_an_index(g, x, item):
+    g.rule(item[0], x[abs(g.index(2) - 1)])
+
+
+def a_loop_over_an_index(g, x, item):
+    [g.rule(item[0], x[i]) for i in g.index(2)]
+
+
+def an_array_at_an_index(g, x, item):
+    g.rule(item[0], np.ones(2)[g.index(2)])
+
+
+def an_array_of_weights_at_a_step(g, x, item):
+    for t in g.steps(2): g.rule(item[t], np.ones(2)[t])  # fmt: skip # noqa: E701
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -113,7 +129,7 @@ def the_least_of_two_indices(g, x, item):
         (an_input_as_head, "x is an input"),
         (a_number_as_operand, "expected an item or a cell of an input"),
         (a_product_of_indices, "not by another index"),
-        (a_branch_on_an_index, "where="),
+        (a_branch_on_an_index, "cannot be compared"),
         (a_triangle_in_one_rule, "not on another index"),
         (a_slice, "an index is a whole number"),
         (a_loop_over_values, "sees the shape of x, not its values"),
@@ -121,7 +137,11 @@ def the_least_of_two_indices(g, x, item):
         (a_branch_on_a_cell, "sees the shape of x, not its values"),
         (the_truth_of_a_cell, "sees the shape of x, not its values"),
         (an_assignment, r"g\.rule\(item"),
-        (the_least_of_two_indices, "at_most="),
+        (the_least_of_two_indices, "cannot be compared"),
+        (the_size_of_an_index, "cannot be compared"),
+        (a_loop_over_an_index, "with no loop"),
+        (an_array_at_an_index, "make an array of weights an input"),
+        (an_array_of_weights_at_a_step, "make it an input"),
     ],
 )
 def test_a_mistake_is_reported_at_its_line(mistake, message):
@@ -149,3 +169,64 @@ def test_a_mistake_is_reported_at_its_line(mistake, message):
 def test_wrong_shapes_are_explained(emit, transition, lengths, message):
     with pytest.raises(SemiringError, match=message):
         grammars.tag_sequences(np.zeros(emit), np.zeros(transition), lengths)
+
+
+@semiring.builder(take="batch n")
+def knapsack(g, take, sizes=(1, 2, 3, 2), room=4):
+    filled, goal = g.items("filled", take.shape[0] + 1, room + 1), g.items("goal")
+    g.rule(filled[0, 0])
+    for i in g.steps(take.shape[0]):
+        used, fits = g.index(room + 1), g.index(sizes[i], room + 1)
+        g.rule(filled[i + 1, used], filled[i, used])
+        g.rule(filled[i + 1, fits], filled[i, fits - sizes[i]], take[i])
+    g.rule(goal, filled[take.shape[0], g.index(room + 1)])
+    return goal
+
+
+def test_a_call_follows_the_written_signature():
+    assert knapsack(np.zeros(4), (1, 2, 3, 4)).count() == 7
+    assert knapsack(np.zeros(4), (1, 2, 3, 4), 5).count() == 9
+    assert knapsack(np.zeros((2, 4)), (1, 2, 3, 4), 5, [4, 1]).count() == [9, 2]
+    assert knapsack(np.zeros(0), ()).count() == 1
+    assert grammars.dependency_trees(np.zeros((2, 4, 4)), [3, 2], False).count() == [12, 3]
+
+
+def test_a_function_that_takes_lengths_gets_those_of_its_member():
+    @semiring.builder(x="batch n m", lengths="n m")
+    def cells(g, x, lengths=None, *, skip=0):
+        goal = g.items("goal")
+        g.rule(goal, x[g.index(skip, lengths[0]), g.index(lengths[1])])
+        return goal
+
+    assert cells(np.zeros((2, 3, 3)), [[3, 2], [2, 3]], skip=1).count() == [4, 3]
+    check_hypergraph(cells(normal(2, 2)))
+
+
+def test_packed_inputs_have_lengths_of_their_own():
+    sizes, pack = [(2, 3), (3, 1), (0, 2), (2, 0)], semiring.Packed.of
+    members = [(normal(n, m), normal(n), normal(m), normal(n + 1, m + 1, 3)) for n, m in sizes]
+    substitute, delete, insert, edit = zip(*members, strict=True)
+    alone = [grammars.edit_scripts(*member[:3], edit=member[3]) for member in members]
+    by_hand = semiring.Packed(np.concatenate(insert), [3, 1, 2, 0])
+    for inserts, lengths in (pack(insert), None), (by_hand, None), (by_hand, sizes):
+        graph = grammars.edit_scripts(pack(substitute), pack(delete), inserts, lengths, pack(edit))
+        assert np.allclose(graph.log_partition(), [member.log_partition() for member in alone])
+        assert graph.reweighted(delete=np.zeros(7)).count() == [member.count() for member in alone]
+        wanted = pack([member.marginals()["substitute"] for member in alone]).values
+        assert np.allclose(graph.marginals()["substitute"], wanted)
+    assert grammars.dependency_trees(pack([np.zeros((4, 4)), [[0, 0], [0, 0]]])).count() == [7, 1]
+    assert grammars.ctc(pack([np.zeros((3, 3)), np.zeros((2, 3))]), pack([[1, 1], [2]])).count() == [1, 3]
+    assert grammars.ctc(np.zeros((2, 3, 3)), pack([[1, 1], [2]])).count() == [1, 6]
+
+
+@pytest.mark.parametrize(
+    ("builder", "shapes", "message"),
+    [
+        (grammars.span_trees, [[(1, 2, 2), (2, 3, 3)]], "labels must be 2 in every member"),
+        (grammars.dependency_trees, [[(2, 3), (3, 2)]], r"n is \[2 1\] in arc and \[1 2\] in arc"),
+        (grammars.edit_scripts, [[(2, 1)], [(3,)], [(1,)]], r"n is \[3\] in delete and \[2\] in substitute"),
+    ],
+)
+def test_packed_members_that_do_not_fit_are_refused(builder, shapes, message):
+    with pytest.raises(SemiringError, match=message):
+        builder(*(semiring.Packed.of(map(np.zeros, own)) for own in shapes))

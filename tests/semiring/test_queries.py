@@ -238,3 +238,18 @@ def test_divergence_needs_the_same_structure():
     with pytest.raises(SemiringError, match="weights alone"):
         Hypergraph.from_edges(line, "S").kl_divergence(Hypergraph.from_edges(fork, "S"))
     assert Hypergraph.from_edges(line, "S").kl_divergence(Hypergraph.from_edges(line, "S")) == pytest.approx(0)
+
+
+def test_a_condition_is_a_cell_a_list_of_cells_or_a_mask():
+    trees, sets = grammars.dependency_trees(np.zeros((4, 4))), subsets(np.zeros(3))
+    assert [trees.condition(require={"arc": cells}).count() for cells in ((0, 1), [(0, 1)], {(0, 1)})] == [3] * 3
+    assert [sets.condition(forbid={"item": cells}).count() for cells in (1, (0, 1), [False, True, False])] == [4, 2, 4]
+    with pytest.raises(SemiringError, match=r"must have the shape \(3,\)"):
+        sets.condition(forbid={"item": [True]})
+    with pytest.raises(SemiringError, match="map an input's name"):
+        sets.condition(forbid=[1])
+
+
+def test_a_slice_of_a_batch_is_refused():
+    with pytest.raises(SemiringError, match="one member's number"):
+        subsets(np.zeros((3, 2)))[:2]

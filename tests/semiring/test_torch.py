@@ -203,3 +203,14 @@ def test_a_gradient_is_never_dropped_in_silence():
 def test_importing_the_engine_does_not_import_torch():
     script = "import sys, grammars, semiring; semiring.Hypergraph; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_plain_builder_says_how_to_keep_a_gradient():
+    arc = torch.zeros(3, 3, requires_grad=True)
+    for call in (
+        lambda: grammars.dependency_trees(arc),
+        lambda: grammars.dependency_trees([arc]),
+        lambda: Packed.of([arc]),
+    ):
+        with pytest.raises(SemiringError, match=r"semiring\.torch\.differentiable"):
+            call()
