@@ -200,8 +200,8 @@ class Recurrence:
                 self._refuse(self._open[-1][0], "the loop is left early")
             if name := state.changed():
                 self._refuse(loop, f"{name} is carried from one step to the next")
-            if conditions and state.has_new_names():
-                self._refuse(loop, "a variable is carried from one branch to another")
+            if (conditions or not (stop - start).is_size) and state.has_new_names():
+                self._refuse(loop, "a variable that only some steps set is read later")
             for rule in self.rules[first:]:
                 rule.conditions += tuple(conditions)
         step.holds = None
@@ -276,8 +276,8 @@ class Recurrence:
 
     def finish(self, goal: Cell, site: Site) -> Table:
         """Copy the goal to a table of its own, so that the engine finds it in one place."""
-        if self._open:
-            self._refuse(self._open[-1][0], "the loop is left early")
+        if loop := self._refused or (self._open and self._open[-1][0]):  # the builder may have caught a refusal
+            self._refuse(loop, "the loop is left early")
         if not all(index.is_size for index in goal.expressions):
             raise BuilderError("the goal is one item, whose indices may depend on lengths alone")
         self.tables.append(Table("", (), is_input=False))

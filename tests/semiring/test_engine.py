@@ -128,7 +128,7 @@ def test_steps_may_run_down():
 
 def test_an_empty_batch_asks_nothing_of_a_builder_that_needs_a_word():
     for emit, lengths in [(np.zeros((0, 5, 2)), None), (np.zeros((0, 5, 2)), []), (semiring.Packed.of([]), None)]:
-        assert change_point(emit, lengths).log_partition().shape == (0,)
+        assert change_point(emit, lengths=lengths).log_partition().shape == (0,)
 
 
 def test_a_misspelt_input_is_named():
