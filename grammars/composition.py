@@ -14,6 +14,7 @@ hypergraph: an item for each state, and an edge for each arc. Time and memory fo
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -123,16 +124,12 @@ def composition(machines: Sequence[Transducer], string: ArrayLike) -> semiring.H
 
 def paths(lattices: Sequence[Lattice]) -> semiring.Hypergraph:
     """A member for each acceptor, with a derivation for each path. Its output is the labels that are not empty."""
-    starts, _, target, label, log_weight, final = map(np.concatenate, zip(*lattices, strict=True))
-    offsets = np.cumsum([0, *(len(lattice.final_log_weight) for lattice in lattices[:-1])])
-    starts += np.repeat(offsets, [len(lattice.starts) for lattice in lattices])
-    target += np.repeat(offsets, [len(lattice.target) for lattice in lattices])
-    arcs_out = np.concatenate([lattice.first_arc[1:] - lattice.first_arc[:-1] for lattice in lattices])
+    starts, first_arc, target, label, log_weight, final = lattices[0] if len(lattices) == 1 else _joined(lattices)
     goals = len(final) + np.arange(len(starts))
-    ends = np.flatnonzero(final > -np.inf)
+    sources, ends = np.arange(len(final)).repeat(first_arc[1:] - first_arc[:-1]), (final > -np.inf).nonzero()[0]
     return semiring.Hypergraph.from_arrays(
         np.concatenate([target, starts, goals[starts.searchsorted(ends, side="right") - 1]]),
-        np.concatenate([np.repeat(np.arange(len(final)), arcs_out), np.full(len(starts), -1), ends]),
+        np.concatenate([sources, np.full(len(starts), -1), ends]),
         np.concatenate([log_weight, np.zeros(len(starts)), final[ends]]),
         goals,
         output=_Labels(np.concatenate([label, np.full(len(starts) + len(ends), EMPTY, np.int32)])),
@@ -145,6 +142,23 @@ class _Labels:
 
     def __call__(self, cells: Mapping[str, Sequence[int]]) -> list[int]:
         return [label for label in map(self.of_edge.item, cells["weight"]) if label != EMPTY]
+
+    def read_all(self, found: Any) -> list[list[int]]:
+        """The same for many derivations at once."""
+        starts, edges = found.uses("weight")
+        labels = self.of_edge[edges[:, 0]]
+        shown = labels.nonzero()[0]
+        joined = labels[shown].tolist()
+        return [joined[start:stop] for start, stop in pairwise(shown.searchsorted(starts).tolist())]
+
+
+def _joined(lattices: Sequence[Lattice]) -> Lattice:
+    parts: list[tuple[Any, ...]] = []
+    states = arcs = 0
+    for starts, first_arc, target, *rest in lattices:
+        parts.append((starts + states, first_arc[bool(parts) :] + arcs, target + states, *rest))
+        states, arcs = states + len(first_arc) - 1, arcs + len(target)
+    return Lattice(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _unfilled(acceptors: int, states: int, arcs: int) -> Lattice:

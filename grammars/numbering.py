@@ -63,7 +63,18 @@ class Numbering:
         return table
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.of, (self.keys[: self.size],)
+        return self.of, (self.held,)
+
+    @property
+    def held(self) -> NDArray[np.int64]:
+        """The keys, by number."""
+        return self.keys[: self.size]
+
+    def reserve(self, more: int) -> None:
+        """Make room for so many new keys."""
+        if self.size + more > len(self.keys):
+            larger = self.of(self.held, room=self.size + more)
+            self.slots, self.keys = larger.slots, larger.keys
 
     def number(self, wanted: NDArray[np.int64], *, add: bool) -> NDArray[np.int32]:
         """Each key's number. A new key gets the next one if `add`, and otherwise -1."""
@@ -75,5 +86,4 @@ class Numbering:
             start += done
             if start == len(wanted):
                 return numbers
-            larger = self.of(self.keys, room=2 * self.size)
-            self.slots, self.keys = larger.slots, larger.keys
+            self.reserve(self.size)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, pairwise
@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semiring import SemiringError
-from tasks.alignment.pairs import Layout, Pair, Record
+from tasks.alignment.pairs import Layout, Pair, Record, check_pair
 from tasks.files.text import place
+from tasks.files.tokens import tokenise
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,15 @@ class Side:
             if not isinstance(symbol, str) or not symbol:
                 raise SemiringError(f"a symbol must be a string with something in it, not {symbol!r}")
         return cls(list(places), joined, lengths)
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> Self:
+        """From strings whose symbols are between spaces."""
+        if not "".join(texts).isprintable():  # the tokeniser's idea of white space differs from Python's
+            return cls.of([text.split() for text in texts])
+        tokens = tokenise("", "\n".join(texts), carmel=False)
+        lengths = np.bincount(tokens.lines, minlength=len(texts) + 1)[1:]
+        return cls(tokens.spelled(np.arange(len(tokens.spans))), tokens.numbers, lengths)
 
     def only(self, members: NDArray[np.int64]) -> "Side":
         lengths = self.lengths[members]
@@ -62,7 +72,7 @@ class Block:
     def of(cls, pairs: Sequence[Pair], first_number: int) -> Self:
         if set(map(type, pairs)) != {Record}:
             for number, pair in enumerate(pairs, first_number):
-                _check(pair, number)
+                check_pair(pair, number)
         source, target = (Side.of(list(map(itemgetter(side), pairs))) for side in (0, 1))
         files = np.fromiter([getattr(pair, "file", None) for pair in pairs], object)
         lines = np.fromiter([getattr(pair, "line", 0) for pair in pairs], np.int64)
@@ -87,10 +97,6 @@ class Block:
     def pair(self, member: int) -> tuple[list[str], list[str]]:
         return self.source.strings[member], self.target.strings[member]
 
-    def records(self, alignments: Sequence[str]) -> Iterator[Record]:
-        columns = self.source.strings, self.target.strings, alignments, [self.layout] * len(self)
-        return map(Record._make, zip(*columns, self.files, self.lines.tolist(), strict=True))
-
     def place_of(self, member: int) -> str:
         file = self.files[member]
         return f"pair {self.numbers[member]}" if file is None else place(file, int(self.lines[member]))
@@ -99,15 +105,3 @@ class Block:
 def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """Every place in each span, joined."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-
-
-def _check(pair: Pair, number: int) -> None:
-    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) < 2:
-        raise SemiringError(f"pair {number} should be a source and a target, not {pair!r}")
-    for side in pair[0], pair[1]:
-        if not hasattr(side, "__len__"):
-            raise SemiringError(f"pair {number}: a side is a list of symbols or a string of letters, not {side!r}")
-        if isinstance(side, str) and " " in side:
-            raise SemiringError(
-                f"pair {number}: a string stands for its letters, but {side!r} has a space; give a list of symbols"
-            )

@@ -21,7 +21,7 @@ def candidate_links(links: Links, batches: Sequence[Batch]) -> NDArray[np.int64]
         count = _meet(met, keys, batch.lengths, batch.source, batch.target, least_source, least_target)
         hashed.number(keys[:count], add=True)
     sources, targets = np.nonzero(met[1:, 1:])
-    parts = [hashed.keys[: hashed.size], sources << 32 | targets]
+    parts = [hashed.held, sources << 32 | targets]
     if ranges.source[0] == 0:
         parts.append(EMPTY_CHUNK << 32 | np.flatnonzero(links.target.lengths() >= least_target))
     if ranges.target[0] == 0:

@@ -6,7 +6,8 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from grammars.numbering import Numbering
+import semiring
+from grammars.numbering import Numbering, find_slot
 from tasks.alignment.blocks import Side
 from tasks.alignment.pairs import Chunk
 
@@ -22,7 +23,7 @@ class Chunks:
 
     @property
     def keys(self) -> NDArray[np.int64]:
-        return self.numbering.keys[: self.numbering.size]
+        return self.numbering.held
 
     def number_symbols(self, side: Side, *, add: bool) -> NDArray[np.int32]:
         """The strings' symbols, joined. An unknown one is -1."""
@@ -37,21 +38,18 @@ class Chunks:
 
         A last row holds the empty chunk that follows the last symbol.
         """
-        chunks = np.full((len(symbols) + 1, longest + 1), -1, np.int32)
-        chunks[:, 0] = EMPTY_CHUNK
-        left = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(symbols))
-        for last in range(min(longest, len(symbols))):
-            places = len(symbols) - last
-            keys = chunks[:places, last].astype(np.int64) << 32 | symbols[last:]
-            whole = (keys >= 0) & (left[:places] > last)
-            chunks[:places, last + 1][whole] = self.numbering.number(keys[whole], add=add)
+        chunks, table = np.full((len(symbols) + 1, longest + 1), -1, np.int32), self.numbering
+        table.reserve(len(symbols) * longest if add else 0)
+        table.size = _number_chunks(
+            chunks, symbols, np.ascontiguousarray(lengths), table.slots, table.keys, table.size, add
+        )
         return chunks
 
     def add(self, chunks: Sequence[Sequence[str]]) -> NDArray[np.int64]:
         """The number of each whole chunk."""
         side = Side.of(chunks)
-        lengths = side.lengths
-        table = self.number_chunks(self.number_symbols(side, add=True), lengths, lengths.max(initial=0), add=True)
+        lengths, longest = side.lengths, int(side.lengths.max(initial=0))
+        table = self.number_chunks(self.number_symbols(side, add=True), lengths, longest, add=True)
         return table[np.cumsum(lengths) - lengths, lengths].astype(np.int64)
 
     def lengths(self) -> NDArray[np.int64]:
@@ -71,3 +69,31 @@ class Chunks:
     def symbols_of(self, single_chunks: NDArray[np.int32]) -> list[str]:
         symbols = list(self.symbols)
         return [symbols[key] for key in self.keys[single_chunks].tolist()]
+
+
+@semiring.compiled
+def _number_chunks(
+    chunks: NDArray[np.int32],
+    symbols: NDArray[np.int32],
+    lengths: NDArray[np.int64],
+    slots: NDArray[np.int32],
+    keys: NDArray[np.int64],
+    size: int,
+    add: bool,
+) -> int:
+    """Returns the numbering's new size."""
+    for place in range(len(chunks)):
+        chunks[place, 0] = EMPTY_CHUNK
+    for last in range(chunks.shape[1] - 1):
+        start = 0
+        for length in lengths:
+            for place in range(start, start + length - last):
+                key = chunks[place, last] << 32 | symbols[place + last]
+                if key >= 0:
+                    slot = find_slot(slots, keys, key)
+                    if add and slots[slot] < 0:
+                        slots[slot], keys[size] = size, key
+                        size += 1
+                    chunks[place, last + 1] = slots[slot]
+            start += length
+    return size

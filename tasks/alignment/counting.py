@@ -8,7 +8,8 @@ import numpy as np
 
 import grammars
 import semiring
-from tasks.alignment.pairs import Pair, Record, given_shapes, place_of
+from tasks.alignment.notation import given_shapes
+from tasks.alignment.pairs import Pair, Record, check_pair, place_of
 from tasks.alignment.ranges import Range, Ranges
 from tasks.alignment.streams import in_blocks
 from tasks.files.text import refuse_path
@@ -41,10 +42,14 @@ def with_counts(pairs: Iterable[Pair], ranges: Ranges) -> Iterator[tuple[Pair, i
 
 def count_differences(aligned: Iterable[Pair], others: Iterable[Pair]) -> int:
     """How many of the same pairs, in the same order, are aligned differently. A blank differs from an alignment."""
+    for pairs in aligned, others:
+        refuse_path(pairs, "pairs", "alignment.read_pairs")
     differences = 0
     for number, (one, other) in enumerate(zip_longest(aligned, others), 1):
         if one is None or other is None:
             raise semiring.SemiringError(f"{place_of(one or other, number)}: the other set of pairs ends before this")
+        check_pair(one, number)
+        check_pair(other, number)
         if [list(side) for side in one[:2]] != [list(side) for side in other[:2]]:
             elsewhere = f" as {place_of(other, number)}" if isinstance(other, Record) else " in both sets"
             raise semiring.SemiringError(f"{place_of(one, number)}: this is not the same pair{elsewhere}")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from grammars.numbering import Numbering
 from tasks.alignment.blocks import Block
 from tasks.alignment.chunks import Chunks
-from tasks.alignment.pairs import Link
+from tasks.alignment.pairs import Chunk, Link
 from tasks.alignment.ranges import Ranges
 from tasks.files.model_file import SavedModel
 
@@ -38,7 +38,7 @@ class Links:
 
     @property
     def keys(self) -> NDArray[np.int64]:
-        return self.numbering.keys[: self.numbering.size]
+        return self.numbering.held
 
     @property
     def sources(self) -> NDArray[np.int64]:
@@ -62,15 +62,19 @@ class Links:
         return grid
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the grid."""
+        """Without what it has worked out."""
         return Links, (self.ranges, self.source, self.target, self.numbering)
 
     def shapes(self) -> NDArray[np.int64]:
         return np.stack([self.source.lengths()[self.sources], self.target.lengths()[self.targets]], axis=1)
 
     def spelled(self, numbers: NDArray[np.int64]) -> list[Link]:
-        sources, targets = self.source.spelled(), self.target.spelled()
+        sources, targets = self._spelled_chunks
         return [(sources[key >> 32], targets[key & 0xFFFFFFFF]) for key in self.keys[numbers].tolist()]
+
+    @cached_property
+    def _spelled_chunks(self) -> tuple[list[Chunk], list[Chunk]]:
+        return self.source.spelled(), self.target.spelled()
 
     def only(self, kept: NDArray[np.int64]) -> "Links":
         return Links(self.ranges, self.source, self.target, Numbering.of(self.keys[kept]))

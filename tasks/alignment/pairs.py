@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from semiring import SemiringError
@@ -68,21 +68,13 @@ def place_of(pair: Pair, number: int) -> str:
     return place(pair.file, pair.line) if isinstance(pair, Record) else f"pair {number}"
 
 
-def given_shapes(pair: Pair, number: int) -> list[Shape]:
-    """The alignment that comes third in a pair: positions or shapes, as a list or as text (`1 2 2`, `1:1 1:2`)."""
-    n, m = len(pair[0]), len(pair[1])
-    given = pair[2] if len(pair) > 2 else ""
-    try:
-        if isinstance(given, str):
-            given = [tuple(map(int, word.split(":"))) if ":" in word else int(word) for word in given.split()]
-        if all(not isinstance(link, Sequence) for link in given):
-            if len(given) == m and all(earlier <= later for earlier, later in pairwise([1, *given, n])):
-                return [(1, list(given).count(position)) for position in range(1, n + 1)]
-        elif all(min(a, b) >= 0 and a + b for a, b in given) and [*map(sum, zip(*given, strict=True))] == [n, m]:
-            return [(a, b) for a, b in given]
-    except (TypeError, ValueError):
-        pass
-    raise SemiringError(
-        f"{place_of(pair, number)}: the alignment should be {m} positions from 1 to {n} that never fall, one for "
-        f"each target symbol, or else shapes such as 2:1 that add up to {n}:{m}"
-    )
+def check_pair(pair: Pair, number: int) -> None:
+    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) < 2:
+        raise SemiringError(f"pair {number} should be a source and a target, not {pair!r}")
+    for side in pair[0], pair[1]:
+        if not hasattr(side, "__len__"):
+            raise SemiringError(f"pair {number}: a side is a list of symbols or a string of letters, not {side!r}")
+        if isinstance(side, str) and " " in side:
+            raise SemiringError(
+                f"pair {number}: a string stands for its letters, but {side!r} has a space; give a list of symbols"
+            )

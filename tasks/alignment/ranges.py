@@ -49,6 +49,11 @@ class Ranges:
         """The size of each pair's `segment` table."""
         return (lengths[:, 0] + 1) * (lengths[:, 1] + 1) * len(self.shapes)
 
+    def bound_on_alignments(self, lengths: NDArray[np.int64], most: int) -> NDArray[np.int64]:
+        """No pair has more alignments than this, or else it is `most`."""
+        links = lengths[:, 0] if self.source[0] else lengths.sum(axis=1)
+        return np.minimum(float(len(self.shapes)) ** np.minimum(links, 64), most).astype(np.int64)
+
     def misfit(self, source_length: int, target_length: int) -> str:
         return "no alignment joins {} source and {} target symbols by links of {}-{} and {}-{}".format(
             source_length, target_length, *self.source, *self.target

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
 from typing import Any, Literal, get_args
@@ -11,18 +11,15 @@ import numpy as np
 
 from semiring import SemiringError
 from tasks.alignment.blocks import Block, Side
-from tasks.alignment.notation import is_quoted
+from tasks.alignment.notation import split_symbols
 from tasks.alignment.pairs import Layout, Record
 from tasks.files.text import FilePath, InputError, read_lines
-from tasks.files.tokens import tokenise
 
 InputFormat = Literal["records", "tabs", "lexicon"]
 Lines = Iterator[tuple[int, str]]
 Entry = tuple[str, str, str, int]
 """A pair's source and target, as symbols between spaces; its alignment; and its line."""
 
-_READ_AT_ONCE = 512  # records; more would live long enough for Python's collector to walk them again and again
-_OTHER_SPACE = re.compile(r"[^\S\n ]")
 _ALIGNMENT = re.compile(r'[\d\s:"]*(?:#.*)?')
 _OTHER_FORMATS = "; for one pair a line, put a tab between its sides, or give --input-format lexicon"
 _COMMA = re.compile(r'[^\s"][,;] ?\S|"[,;]"\S')
@@ -40,23 +37,25 @@ class PairFile:
     encoding: str
 
     def __iter__(self) -> Iterator[Record]:
-        return chain.from_iterable(block.records(alignments) for block, alignments in self._read(_READ_AT_ONCE))
+        layout, entries = self._entries()
+        for source, target, alignment, line in entries:
+            yield Record(source.split(), target.split(), alignment, layout, self.file, line)
 
     def blocks(self, most: int) -> Iterator[Block]:
-        return (block for block, _ in self._read(most))
-
-    def _read(self, most: int) -> Iterator[tuple[Block, Sequence[str]]]:
-        lines: Lines = dropwhile(lambda numbered: not numbered[1].strip(), read_lines(self.file, self.encoding))
-        if not (head := list(islice(lines, 2))):
-            return
-        form, done = self.input_format or _format_of(self.file, head), 0
-        entries = {"records": _records, "tabs": _tabs, "lexicon": _lexicon}[form](self.file, chain(head, lines))
+        """The same in bulk."""
+        (layout, entries), first = self._entries(), 1
         while fields := list[Any](chain.from_iterable(islice(entries, most))):
-            sources, targets, alignments, line_numbers = (fields[column::4] for column in range(4))
-            numbers, files = np.arange(len(sources)) + done + 1, np.full(len(sources), self.file, object)
-            layout: Layout = "records" if form == "records" else "tabs"
-            yield Block(_side(sources), _side(targets), numbers, files, np.array(line_numbers), layout), alignments
-            done += len(sources)
+            sources, targets, _, lines = (fields[column::4] for column in range(4))
+            numbers, files = np.arange(first, first + len(lines)), np.full(len(lines), self.file, object)
+            yield Block(Side.of_texts(sources), Side.of_texts(targets), numbers, files, np.array(lines), layout)
+            first += len(lines)
+
+    def _entries(self) -> tuple[Layout, Iterator[Entry]]:
+        lines: Lines = dropwhile(lambda numbered: not numbered[1].strip(), read_lines(self.file, self.encoding))
+        head = list(islice(lines, 2))
+        form = self.input_format or (_format_of(self.file, head) if head else "tabs")
+        read = {"records": _records, "tabs": _tabs, "lexicon": _lexicon}[form]
+        return "records" if form == "records" else "tabs", read(self.file, chain(head, lines))
 
 
 def read_pairs(file: FilePath, input_format: InputFormat | None = None, encoding: str = "utf-8") -> PairFile:
@@ -64,16 +63,6 @@ def read_pairs(file: FilePath, input_format: InputFormat | None = None, encoding
     if input_format not in (None, *get_args(InputFormat)):
         raise SemiringError(f"the input format must be one of {get_args(InputFormat)}, not {input_format!r}")
     return PairFile(file, input_format, encoding)
-
-
-def split_symbols(text: str) -> list[str]:
-    """Each symbol may be in double quotes, and so may the whole field, as a spreadsheet saves it."""
-    symbols = text.split()
-    if '"' not in text:
-        return symbols
-    if len(symbols) > 1 and text.count('"') == 2 and is_quoted(text.strip()) and '"' not in symbols:
-        return text.strip()[1:-1].split()
-    return [symbol[1:-1] if is_quoted(symbol) else symbol for symbol in symbols if symbol != '""']
 
 
 def _format_of(file: FilePath, head: list[tuple[int, str]]) -> InputFormat:
@@ -85,13 +74,6 @@ def _format_of(file: FilePath, head: list[tuple[int, str]]) -> InputFormat:
         cause = "a tab goes between the sides, not a comma or semicolon; if it is a symbol, give --input-format"
         raise InputError(file, head[0][0], cause)
     return "records"
-
-
-def _side(strings: list[str]) -> Side:
-    text = "\n".join(strings)
-    tokens = tokenise("", text if text.isascii() else _OTHER_SPACE.sub(" ", text), carmel=False)
-    lengths = np.bincount(tokens.lines, minlength=len(strings) + 1)[1:]
-    return Side(tokens.spelled(np.arange(len(tokens.spans))), tokens.numbers, lengths)
 
 
 def _unquoted(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -16,7 +16,7 @@ from tasks.alignment.found import Found
 from tasks.alignment.lattices import Batch, Weights
 from tasks.alignment.links import Links
 from tasks.alignment.pairs import Pair, cut
-from tasks.alignment.streams import BLOCK_PAIRS, in_blocks
+from tasks.alignment.streams import BLOCK_PAIRS, in_blocks, runs
 
 _UNSEEN_LOG_WEIGHT = -50.0  # for each symbol of a link that training never saw
 
@@ -37,8 +37,13 @@ class Search:
     def nbest(self, pairs: Iterable[Pair], n: int | None, *, warn: bool = True) -> Iterator[Found]:
         if n is not None and n < 1:
             raise semiring.SemiringError(f"n must be 1 or more, not {n}")
-        block_pairs = max(BLOCK_PAIRS // n, 1) if n else 1  # so that the results in hand stay few
-        return self._stream(in_blocks(pairs, self._links.ranges, block_pairs), partial(self._nbest, n), warn)
+        ranges, most = self._links.ranges, min(n or BLOCK_PAIRS, BLOCK_PAIRS)
+
+        def smaller(block: Block) -> Iterator[Block]:
+            """So that the alignments in hand stay few."""
+            return map(block.only, runs(ranges.bound_on_alignments(block.lengths, most), BLOCK_PAIRS))
+
+        return self._stream(chain.from_iterable(map(smaller, in_blocks(pairs, ranges))), partial(self._nbest, n), warn)
 
     def _stream(self, blocks: Iterator[Block], query: Callable[[Block, Weights], Found], warn: bool) -> Iterator[Found]:
         """Pairs that the table cannot align are named, in order."""
@@ -92,16 +97,12 @@ class Search:
         if weights is self._tries[0]:
             distinct = Numbering.of()
             places = distinct.number(used, add=True)
-            links = self._spelled[distinct.keys[: distinct.size]].tolist()
+            links = self._links.spelled(distinct.held)
         else:  # a stand-in has only a shape
             places, shapes = np.arange(len(used), dtype=np.int32), weights.shapes[used].tolist()
             spans = zip(owners.tolist(), starts.tolist(), stops.tolist(), strict=True)
             links = [link for owner, start, stop in spans for link in cut(block.pair(owner), shapes[start:stop])]
         return Found(block, links, places, owners, starts, stops, scores, posteriors)
-
-    @cached_property
-    def _spelled(self) -> NDArray[np.object_]:
-        return np.fromiter(self._links.spelled(np.arange(len(self._links.keys))), object)
 
     def _cause(self, block: Block, member: int, guesses: int) -> str:
         if guesses:

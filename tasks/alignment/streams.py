@@ -18,10 +18,10 @@ _BLOCK_SEGMENTS = 1 << 21
 _SEGMENT_BYTES = 24  # while the links of one pair are looked up
 
 
-def in_blocks(pairs: Iterable[Pair], ranges: Ranges, most: int = BLOCK_PAIRS) -> Iterator[Block]:
+def in_blocks(pairs: Iterable[Pair], ranges: Ranges) -> Iterator[Block]:
     """Refuses a pair that is past the limits."""
     refuse_path(pairs, "pairs", "alignment.read_pairs")
-    for block in pairs.blocks(most) if isinstance(pairs, PairFile) else _blocks(iter(pairs), most):
+    for block in pairs.blocks(BLOCK_PAIRS) if isinstance(pairs, PairFile) else _blocks(iter(pairs)):
         longest, sizes = np.maximum(block.source.lengths, block.target.lengths), ranges.segments(block.lengths)
         for member in np.flatnonzero((longest > limits.SENTENCE.value) | (sizes > _BLOCK_SEGMENTS)).tolist():
             limits.SENTENCE.check(int(longest[member]), f"{block.place_of(member)}: one side")
@@ -29,11 +29,11 @@ def in_blocks(pairs: Iterable[Pair], ranges: Ranges, most: int = BLOCK_PAIRS) ->
         yield from map(block.only, runs(sizes))
 
 
-def runs(segments: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-    """The places of pairs with this many segments each, cut into runs of bounded size."""
-    places, run = np.arange(len(segments)), segments.cumsum() // _BLOCK_SEGMENTS
+def runs(sizes: NDArray[np.int64], most: int | None = None) -> list[NDArray[np.int64]]:
+    """The places of pairs of these sizes, cut into runs of about `most` in all, or a block's worth of segments."""
+    places, run = np.arange(len(sizes)), sizes.cumsum() // (most or _BLOCK_SEGMENTS)
     return np.split(places, np.flatnonzero(np.diff(run)) + 1) if run[-1] else [places]
 
 
-def _blocks(pairs: Iterator[Pair], most: int) -> Iterator[Block]:
-    return map(Block.of, iter(lambda: list(islice(pairs, most)), []), count(1, most))
+def _blocks(pairs: Iterator[Pair]) -> Iterator[Block]:
+    return map(Block.of, iter(lambda: list(islice(pairs, BLOCK_PAIRS)), []), count(1, BLOCK_PAIRS))

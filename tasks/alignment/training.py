@@ -16,10 +16,12 @@ from tasks.alignment.corpus import Corpus, Shard
 from tasks.alignment.lattices import Weights, table_size
 from tasks.alignment.links import Links
 from tasks.alignment.model import Aligner, Normalisation, exponents, from_links
-from tasks.alignment.pairs import Link, Pair, cut, given_shapes
+from tasks.alignment.notation import given_shapes
+from tasks.alignment.pairs import Link, Pair, check_pair, cut
 from tasks.alignment.ranges import Range, Ranges
 from tasks.alignment.search import every_alignment
 from tasks.alignment.trace import Trace, TraceWriter
+from tasks.files.text import refuse_path
 
 Method = Literal["forward-backward", "enumerate"]
 Array = NDArray[np.float64]
@@ -87,8 +89,10 @@ def train(
 def estimate(aligned: Iterable[Pair], *, normalisation: Normalisation = "conditional") -> Aligner:
     """The relative frequencies of the links in (source, target, alignment) triples."""
     _check_choice("normalisation", normalisation, Normalisation)
+    refuse_path(aligned, "aligned pairs", "alignment.read_pairs")
     counts: Counter[Link] = Counter()
     for number, pair in enumerate(aligned, 1):
+        check_pair(pair, number)
         counts.update(cut(pair, given_shapes(pair, number)))
     if not counts:
         raise SemiringError("there are no pairs to estimate from")

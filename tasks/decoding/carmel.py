@@ -66,12 +66,10 @@ def carmel_lines(machine: Machine) -> Iterator[str]:
     ends = np.flatnonzero(machine.final_log_weight > -np.inf).tolist()
     plain = len(ends) == 1 and machine.final_log_weight[ends[0]] == 0
     final = ends[0] if plain else len(machine.final_log_weight)
-    spelled = {symbol: _spelled(symbol) for symbol in machine.symbols}
     yield f"{final}\n"
     if not (machine.source == 0).any():  # the first state named is the start
         yield "(0)\n"
-    for source, target, read, written, log_weight in machine.arcs():
-        yield f"({source} ({target} {spelled[read]} {spelled[written]} {_weight_text(log_weight)}))\n"
+    yield from machine.arcs_text("({} ({} {} {} {}))\n", list(map(_spelled, machine.symbols)), _weight_text)
     for end in [] if plain else ends:
         yield f"({end} ({final} *e* *e* {_weight_text(float(machine.final_log_weight[end]))}))\n"
     if not ends or (plain and final and final not in machine.target):

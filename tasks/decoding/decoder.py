@@ -16,10 +16,11 @@ from semiring import SemiringError, limits
 from tasks.alignment import Aligner
 from tasks.decoding.files import read_machine
 from tasks.decoding.machine import Machine
-from tasks.files.text import FilePath
+from tasks.decoding.search import Paths, best_paths, best_strings
+from tasks.files.text import FilePath, refuse_path
 
 Named = tuple[str, Sequence[str]]
-Paths = list[tuple[tuple[int, ...], float]]  # labels and scores
+
 
 _FIRST_GROUP, _GROUP = 16, 512  # inputs, for one job of a thread
 _COMPOSED_ARCS = 1_000  # short inputs are composed together, up to about this size
@@ -29,7 +30,7 @@ _UNKNOWN = np.iinfo(np.int32).max  # a label that no arc has
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Decoded:
     """What the first machine reads on one path, and that path's weight."""
 
@@ -66,8 +67,7 @@ class Decoder:
 
     def decode(self, inputs: Iterable[Sequence[str]], k: int = 1, *, distinct: bool = False) -> list[list[Decoded]]:
         """For each input, its `k` best paths, or as many as it has. With `distinct`, each string's best path only."""
-        if isinstance(inputs, str):
-            raise SemiringError("expected a list of inputs, each a list of symbols, but got one string")
+        refuse_path(inputs, "inputs, each a list of symbols")
         return list(self.stream(((f"input {number}", given) for number, given in enumerate(inputs, 1)), k, distinct))
 
     def stream(self, inputs: Iterable[Named], k: int, distinct: bool) -> Iterator[list[Decoded]]:
@@ -89,7 +89,7 @@ class Decoder:
         return paths([self._compose([symbols])[0]])[0]
 
     def spell(self, labels: Iterable[int]) -> list[str]:
-        return [self._symbols[label] for label in labels]
+        return list(map(self._symbols.__getitem__, labels))
 
     def _compose(self, inputs: Sequence[Sequence[str]]) -> tuple[Lattice, int]:
         """An acceptor for each input, and the most arcs that they had along the way."""
@@ -118,7 +118,7 @@ class Decoder:
                 if not distinct:  # which needs each input's lattice by itself
                     together = max(1, min(together * _COMPOSED_ARCS // max(most, 1), 4 * together))
                 if done >= len(group) or arcs > _SEARCHED_ARCS:
-                    found += _best_strings(lattices, k) if distinct else _best_paths(lattices, k)
+                    found += best_strings(lattices, k) if distinct else best_paths(lattices, k)
                     lattices, arcs = [], 0
         except SemiringError as error:
             if len(group) > 1:  # to find out which input it was
@@ -153,40 +153,3 @@ def _groups(inputs: Iterator[Named], k: int) -> Iterator[list[Named]]:
 
 def _labels(labels: dict[str, int], symbols: Sequence[str]) -> NDArray[np.int32]:
     return np.fromiter(map(labels.get, symbols, repeat(-1)), np.int32, len(symbols))
-
-
-def _best_paths(lattices: list[Lattice], k: int) -> list[Paths]:
-    try:
-        return [[(tuple(path.output), path.score) for path in found] for found in paths(lattices).kbest(k)]
-    except semiring.CycleError:
-        raise semiring.CycleError("no path is best: a cycle that writes nothing has a weight above 1") from None
-
-
-def _best_strings(lattices: list[Lattice], k: int) -> list[Paths]:
-    """One string may have endless paths, so each round takes the strings found so far out of the lattice."""
-    strings: list[dict[tuple[int, ...], float]] = [{} for _ in lattices]
-    unfinished = dict(enumerate(lattices))
-    while unfinished:
-        rounds, unfinished = zip(unfinished, _best_paths(list(unfinished.values()), 2 * k), strict=True), {}
-        for member, found in rounds:
-            for labels, score in found:
-                strings[member].setdefault(labels, score)
-            if len(found) == 2 * k and len(strings[member]) < k:
-                unfinished[member] = lattices[member].through(_all_but(strings[member]))
-    return [list(found.items())[:k] for found in strings]
-
-
-def _all_but(strings: Iterable[tuple[int, ...]]) -> Transducer:
-    """Accepts every other string: a trie, which anything else leaves for a state that accepts all."""
-    children: dict[tuple[int, int], int] = {}
-    ends = []
-    for string in strings:
-        state = 0
-        for label in string:
-            state = children.setdefault((state, label), len(children) + 1)
-        ends.append(state)
-    final = np.zeros(len(children) + 2)
-    final[ends] = -np.inf
-    source, label_of = np.array(list(children), np.int64).reshape(-1, 2).T
-    target = np.arange(1, len(children) + 1)
-    return Transducer.of(source, target, label_of, label_of, np.zeros(len(target)), final, otherwise=len(final) - 1)

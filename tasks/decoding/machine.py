@@ -1,6 +1,6 @@
 """A weighted transducer with named symbols."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +11,7 @@ from tasks.alignment import Aligner
 
 Arc = tuple[int, int, str, str, float]
 
+_WRITTEN_AT_ONCE = 1 << 14  # arcs
 LEAST_PROBABILITY = 1e-6  # rarer links are what EM is still squeezing out, and would only slow composition
 
 
@@ -62,6 +63,22 @@ class Machine:
         inputs, outputs = (map(self.symbols.__getitem__, side[order].tolist()) for side in (self.input, self.output))
         sources, targets = self.source[order].tolist(), self.target[order].tolist()
         return zip(sources, targets, inputs, outputs, self.log_weight[order].tolist(), strict=True)
+
+    def arcs_text(self, layout: str, names: list[str], weight_text: Callable[[float], str]) -> Iterator[str]:
+        """The arcs by source, many lines at a time. `layout` has a `{}` for each of the five fields of `arcs`."""
+        fields = (self.source, self.target, self.input, self.output)
+        states = np.fromiter(map(str, range(len(self.final_log_weight))), object)
+        spellings = (states, states, *[np.fromiter(names, object)] * 2)
+        order = np.argsort(self.source, kind="stable")
+        for first in range(0, len(order), _WRITTEN_AT_ONCE):
+            arcs = order[first : first + _WRITTEN_AT_ONCE]
+            pieces = np.empty((len(arcs), 11), object)
+            pieces[:, ::2] = np.array(layout.split("{}"), object)
+            for column, (field, spelling) in enumerate(zip(fields, spellings, strict=True)):
+                pieces[:, 2 * column + 1] = spelling[field[arcs]]
+            distinct, which = np.unique(self.log_weight[arcs], return_inverse=True)
+            pieces[:, 9] = np.fromiter(map(weight_text, distinct.tolist()), object)[which]
+            yield "".join(pieces.ravel().tolist())
 
 
 def number_symbols(names: Iterable[str]) -> tuple[list[str], NDArray[np.int32]]:

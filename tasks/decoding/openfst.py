@@ -15,6 +15,7 @@ from tasks.files.tokens import Tokens, tokenise
 _EMPTY = "<eps>"
 _EMPTY_NAMES = frozenset({_EMPTY, "<epsilon>", "<EPS>", "*e*", "@0@"})
 _INTEGER = re.compile(r"[0-9]{1,18}")
+_SPACE = re.compile(r"[\x00-\x20]")
 _FRACTION = re.compile(r"[-+]?(?:[0-9]*\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?")
 
 SymbolTable = Mapping[str, int]
@@ -37,7 +38,7 @@ def parse_openfst(
 
     places = np.concatenate([[0], arcs, arcs + 1, ends])
     names, which = tokens.distinct(places)
-    numbers = np.array([int(name) if _INTEGER.fullmatch(name) else -1 for name in tokens.spelled(names)])
+    numbers = tokens.integers(names)
     for place in np.sort(places[numbers[which] < 0])[:1]:
         raise tokens.error(place, "{} is not a state's number (with no '(' after its first word, this is OpenFst text)")
     states = np.unique(numbers, return_inverse=True)[1].astype(np.int32)[which]
@@ -63,14 +64,12 @@ def parse_openfst(
 
 def openfst_lines(machine: Machine) -> Iterator[str]:
     """Every arc has its cost, so that no line can be taken for an acceptor's."""
-    spelled = dict(zip(machine.symbols, _names(machine), strict=True))
-    final = machine.final_log_weight.tolist()
+    names, final = _names(machine), machine.final_log_weight.tolist()
     start_has_arcs = (machine.source == 0).any()
     if not start_has_arcs:  # the first line names the start
         yield f"0\t{_cost(final[0])}\n"
-    for source, target, read, written, log_weight in machine.arcs():
-        yield f"{source}\t{target}\t{spelled[read]}\t{spelled[written]}\t{_cost(log_weight)}\n"
-    if "0" in spelled:  # an arc that cannot be taken shows that labels are names, and so that 0 is not the empty one
+    yield from machine.arcs_text("{}\t{}\t{}\t{}\t{}\n", names, _cost)
+    if "0" in names:  # an arc that cannot be taken shows that labels are names, and so that 0 is not the empty one
         yield f"0\t0\t{_EMPTY}\t{_EMPTY}\tInfinity\n"
     for state, log_weight in enumerate(final):
         if log_weight > -math.inf and (state or start_has_arcs):
@@ -139,6 +138,6 @@ def _cost(log_weight: float) -> str:
 
 def _names(machine: Machine) -> list[str]:
     for symbol in machine.symbols[1:]:
-        if symbol in _EMPTY_NAMES or re.search(r"[\x00-\x20]", symbol):
+        if symbol in _EMPTY_NAMES or _SPACE.search(symbol):
             raise SemiringError(f"OpenFst's text format cannot hold the symbol {symbol!r}")
     return [_EMPTY, *machine.symbols[1:]]

@@ -39,10 +39,11 @@ class InputError(SemiringError):
         return f"{place(self.source, self.line)}: {self.cause}"
 
 
-def refuse_path(given: object, things: str, reader: str) -> None:
+def refuse_path(given: object, things: str, reader: str | None = None) -> None:
     """A string can be gone through like a list, so one that names a file would fail far from the cause."""
     if isinstance(given, str | os.PathLike):
-        raise SemiringError(f"expected a list of {things}; for those of a file, pass {reader}(path)")
+        advice = f"; for those of a file, pass {reader}(path)" if reader else ""
+        raise SemiringError(f"expected a list of {things}, not one string or path{advice}")
 
 
 def read_lines(source: FilePath, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:

@@ -11,7 +11,8 @@ from tasks.files.text import InputError
 
 OPEN, CLOSE = -1, -2
 _BASE = 0x100000001B3  # of a token's hash
-_LEFT, _RIGHT, _QUOTE, _STAR, _BACKSLASH, _NEWLINE, _SPACE, _PERCENT, _HASH = b'()"*\\\n %#'
+_LEFT, _RIGHT, _QUOTE, _STAR, _BACKSLASH, _NEWLINE, _SPACE, _PERCENT, _HASH, _ZERO = b'()"*\\\n %#0'
+_MOST_DIGITS = 18
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,17 @@ class Tokens:
     def spelled(self, numbers: NDArray[np.integer]) -> list[str]:
         starts, stops = self.spans[numbers].T.tolist()
         return [self.text[start:stop].decode() for start, stop in zip(starts, stops, strict=True)]
+
+    def integers(self, numbers: NDArray[np.integer]) -> NDArray[np.int64]:
+        """The value of each token of 1 to 18 digits, and -1 for any other."""
+        text, (starts, stops) = np.frombuffer(self.text, np.uint8), self.spans[numbers].T
+        values, wrong = np.zeros(len(starts), np.int64), stops - starts > _MOST_DIGITS
+        for back in range(min((stops - starts).max(initial=0), _MOST_DIGITS)):
+            places = stops - back - 1
+            digits = (text.take(places, mode="clip") - np.uint8(_ZERO)).astype(np.int64) * (places >= starts)
+            values += digits * 10**back
+            wrong |= digits > 9
+        return np.where(wrong, -1, values)
 
     def distinct(self, places: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         """The distinct tokens at these places, and for each place which of them it holds."""

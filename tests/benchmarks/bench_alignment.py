@@ -78,7 +78,7 @@ def against_phonetisaurus(pairs, longest_source):
         ours, theirs = train_and_run(file, longest_source), phonetisaurus(file, longest_source)
         outputs = [file.with_suffix(suffix).read_text().splitlines() for suffix in (".ours", ".theirs")]
     what = f"CMUdict, {len(pairs):,} words, 1-{longest_source} letters by 0-2 phonemes"
-    yield speed_row(what, warm, theirs.seconds, "phonetisaurus-align", target=20)
+    yield speed_row(what, warm, theirs.seconds, "phonetisaurus-align", target=50)
     both = sum(usage.seconds for usage in ours)
     yield speed_row("The same, as two commands", both, theirs.seconds, "phonetisaurus-align")
     peak = max(usage.peak_bytes for usage in ours)
@@ -131,6 +131,23 @@ def katakana():
         command = (SEMIRING, "align", "em", 15, Path(scratch, "viterbi"))
         elapsed = min(run_process(*command, stdin=folder / "epron-jpron.data").seconds for _ in range(3))
     yield Row("The same: the whole `semiring align em 15` command", duration(elapsed))
+
+
+@benchmark
+def other_sizes():
+    pairs = list(alignment.read_pairs(data_folder() / "katakana" / "epron-jpron.data"))
+    model = alignment.train(pairs)
+    long = [
+        [[symbol for pair in pairs[first : first + 100] for symbol in pair[side]] for side in (0, 1)]
+        for first in range(0, 1000, 100)
+    ]
+    jobs = {
+        "aligning one pair": lambda: model.align(pairs[:1]),
+        f"the 100 best alignments of each of {len(pairs):,} pairs": lambda: list(model.nbest(pairs, 100)),
+        "five iterations on ten pairs of 100 words each": lambda: alignment.train(long, iterations=5, tolerance=0),
+    }
+    for what, elapsed in zip(jobs, side_by_side(*jobs.values(), rounds=3), strict=True):
+        yield Row(f"Katakana: {what}", duration(elapsed))
 
 
 @benchmark

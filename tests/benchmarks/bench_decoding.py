@@ -1,10 +1,13 @@
 """Decoding
 
 The job is the five best paths for each of the Katakana exercise's 24 lines, lists in to lists out, with the machines
-loaded. pynini has its arcs sorted by output and composes from the input's side, one machine at a time.
+loaded. pynini has its arcs sorted by output and composes from the input's side, one machine at a time. The rows on
+files compare with OpenFst's own compiler and printer, on the lexicon of 205,584 arcs.
 """
 
 import math
+import tempfile
+from pathlib import Path
 
 from tasks import alignment, decoding
 from tests.benchmarks.harness import (
@@ -47,7 +50,7 @@ def pynini_decoder(machines):
     fsts = [convert(machine) for machine in reversed(machines)]
     names = list(labels)
 
-    def decode(symbols):
+    def decode(symbols, k=5):
         lattice = pynini.Fst()
         lattice.add_states(len(symbols) + 1)
         lattice.set_start(0).set_final(len(symbols))
@@ -55,7 +58,7 @@ def pynini_decoder(machines):
             lattice.add_arc(state, pynini.Arc(labels[symbol], labels[symbol], 0, state + 1))
         for fst in fsts:
             lattice = pynini.compose(fst, lattice).arcsort("ilabel")
-        paths, found = pynini.shortestpath(lattice, nshortest=5).paths(), []
+        paths, found = pynini.shortestpath(lattice, nshortest=k).paths(), []
         while not paths.done():
             found.append((float(paths.weight()), [names[label] for label in paths.ilabels() if label]))
             paths.next()
@@ -93,6 +96,49 @@ def words():
 @benchmark
 def phonemes():
     yield from measure("phonemes")
+
+
+@benchmark
+def other_sizes():
+    folder = data_folder() / "katakana"
+    lines = [line.split() for line in (folder / "jprons.txt").read_text().splitlines()]
+    machines = [decoding.read_machine(folder / name) for name in CASCADES["words"][0]]
+    decoder, peer = decoding.load(*machines), pynini_decoder(machines)
+    jobs = {
+        "the 100 best": ([lines], 100),
+        "the best, one line a call": ([[line] for line in lines], 1),
+        "the best, of one line of four symbols": ([[lines[0][:4]]], 1),
+        "the best, of all the lines joined into one": ([[[symbol for line in lines for symbol in line]]], 1),
+    }
+    for what, (calls, k) in jobs.items():
+        ours, theirs = side_by_side(
+            lambda calls=calls, k=k: [decoder.decode(inputs, k) for inputs in calls],
+            lambda calls=calls, k=k: [peer(line, k) for inputs in calls for line in inputs],
+        )
+        yield speed_row(f"Decoding to words: {what}", ours, theirs, "pynini")
+
+
+@benchmark
+def machine_files():
+    try:
+        import pywrapfst
+    except ImportError:
+        raise Unavailable("pynini is not installed") from None
+    machine = decoding.read_machine(data_folder() / "katakana" / "eword-epron.wfst")
+    with tempfile.TemporaryDirectory() as folder:
+        text, table, copy = (Path(folder, name) for name in ("text", "table", "copy"))
+        decoding.write_machine(machine, text, "openfst", symbol_table=table)
+
+        def compile_text():
+            names = pywrapfst.SymbolTable.read_text(str(table))
+            compiler = pywrapfst.Compiler(isymbols=names, osymbols=names, keep_isymbols=True, keep_osymbols=True)
+            compiler.write(text.read_text())
+            return compiler.compile()
+
+        fst, readers = compile_text(), (lambda: decoding.read_machine(text), compile_text)
+        yield speed_row("Reading OpenFst text", *side_by_side(*readers, rounds=3), "OpenFst")
+        writers = (lambda: decoding.write_machine(machine, copy, "openfst")), (lambda: copy.write_text(fst.print()))
+        yield speed_row("Writing it", *side_by_side(*writers, rounds=3), "OpenFst")
 
 
 @benchmark

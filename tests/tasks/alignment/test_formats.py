@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from semiring import SemiringError
 from tasks import alignment
-from tasks.alignment.pairs import given_shapes
+from tasks.alignment.notation import given_shapes
 
 PAIRS = [(["W", "AY", "N"], ["W", "A", "I", "N"]), (["N", "OW"], ["N", "O", "O"])]
 SYMBOLS = st.lists(st.text('ab1"#:*e_é', min_size=1, max_size=3) | st.just("*e*"), min_size=1, max_size=3)

@@ -85,3 +85,8 @@ def test_a_model_with_impossible_arrays_is_refused(tmp_path, name, change):
     )
     with pytest.raises(SemiringError, match="not a valid alignment model"):
         alignment.load(tmp_path / "model")
+
+
+def test_a_table_with_more_chunks_than_its_first_room():
+    table = {f"a{number} b": {f"x y{number}": 1.0} for number in range(500)}
+    assert alignment.from_table(table).table() == table

@@ -193,3 +193,10 @@ def test_estimation_from_aligned_pairs():
 def test_estimation_refuses_what_is_no_alignment(given):
     with pytest.raises(SemiringError, match="pair 1: the alignment should be 4 positions from 1 to 3"):
         alignment.estimate([(*WINE, given)])
+
+
+@pytest.mark.parametrize("use", [alignment.estimate, lambda given: alignment.count_differences(given, given)])
+@pytest.mark.parametrize(("given", "cause"), [("pairs.tsv", "read_pairs"), ([("a",)], "a source and a target")])
+def test_aligned_pairs_are_checked_like_any_others(use, given, cause):
+    with pytest.raises(SemiringError, match=cause):
+        use(given)
