@@ -48,8 +48,9 @@ def packed_lengths(
     packed: Mapping[str, Packed], axes: Mapping[str, Axes], names: Sequence[str], given: Any, room: Mapping[str, int]
 ) -> Any:
     """The `lengths` of a call with packed inputs. A length that none of them has is that of the padded inputs."""
-    if not names:
-        return next(iter(packed.values())).lengths
+    some, *others = packed.values()
+    if not names or (len(names) == 1 and given is None and not others and some.shapes is None):
+        return some.lengths  # there is nothing to match
     told = [] if given is None else [("lengths", *pair) for pair in _columns("lengths", given, names, names)]
     for source, each in packed.items():
         sizes = axes[source].sizes
@@ -68,7 +69,7 @@ def packed_lengths(
             raise SemiringError(f"{source} has {column.size} members, but {told[0][0]} has {told[0][2].size}")
     if missing := [name for name in names if name not in found and name not in room]:
         raise SemiringError(f"no input tells {missing[0]}; give lengths")
-    members = np.shape(told[0][2] if told else next(iter(packed.values())).lengths)
+    members = np.shape(told[0][2] if told else some.lengths)
     columns = [found[name][1] if name in found else np.full(members, room[name]) for name in names]
     return columns[0] if len(names) == 1 else np.stack(columns, axis=-1)
 
