@@ -18,7 +18,8 @@ def candidate_links(links: Links, batches: Sequence[Batch]) -> NDArray[np.int64]
     least_source, least_target = max(ranges.source[0], 1), max(ranges.target[0], 1)
     for batch in batches:
         keys = np.empty(0 if met.size else ranges.segments(batch.lengths).sum(), np.int64)
-        count = _meet(met, keys, batch.lengths, batch.source, batch.target, least_source, least_target)
+        others = np.empty(batch.target.size, np.uint32)  # room for the target chunks of one pair
+        count = _meet(met, keys, others, batch.lengths, batch.source, batch.target, least_source, least_target)
         hashed.number(keys[:count], add=True)
     sources, targets = np.nonzero(met[1:, 1:])
     parts = [hashed.held, sources << 32 | targets]
@@ -33,6 +34,7 @@ def candidate_links(links: Links, batches: Sequence[Batch]) -> NDArray[np.int64]
 def _meet(
     met: NDArray[np.bool_],
     keys: NDArray[np.int64],
+    others: NDArray[np.uint32],
     lengths: NDArray[np.int64],
     source: NDArray[np.int32],
     target: NDArray[np.int32],
@@ -40,7 +42,6 @@ def _meet(
     least_target: int,
 ) -> int:
     """Marks links in `met`, which is laid out as `Links.grid`. With no grid it lists `keys`, and returns how many."""
-    others = np.empty(lengths[:, 1].max() * target.shape[1], np.uint32)
     listed = source_start = target_start = 0
     for pair in range(len(lengths)):
         n, m, count = lengths[pair, 0], lengths[pair, 1], 0

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
@@ -127,7 +128,7 @@ def _lexicon(file: FilePath, lines: Lines) -> Iterator[Entry]:
         parts = entry.split("\t" if "\t" in entry else None, 1)
         if len(parts) < 2:
             raise InputError(file, number, "this word has no pronunciation")
-        word, sounds = parts[0].strip(), parts[1]
+        word, sounds = unicodedata.normalize("NFC", parts[0].strip()), parts[1]  # an accent stays with its letter
         if len(word.split()) > 1:
             raise InputError(file, number, "a word cannot hold a space; if its letters are spaced, the format is tabs")
         if "\t" in sounds:

@@ -41,6 +41,7 @@ def test_lexicons(tmp_path):
     assert read(tmp_path, "ox AA1 K S # animal\na(2) EY1\n\n#a EY1", name="words.dict") == expected
     assert read(tmp_path, "ox\tAA1 K S\na\tEY1\n#a\tEY1\n", input_format="lexicon") == expected
     assert read(tmp_path, "ox\t0.99\t0.1\tAA1 K S\na\t1.0\tEY1\n#a\tEY1\n", name="words.dict") == expected
+    assert read(tmp_path, "e\u0301 EY", name="words.dict") == [(["é"], ["EY"])]
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,7 @@ def test_lexicons(tmp_path):
         ("A B\tX Y\nA B X Y\n", "line 2: there is no tab"),
         ("A B,X Y\nC;Z\n", "line 1: a tab goes between the sides"),
         ("A B\t\tX Y\n", "line 1: a third column"),
+        (";;;\nnew\u00a0york\tN UW\n", "line 2: a word cannot hold a space"),
         (";;;\nword\n", "line 2: this word has no pronunciation"),
     ],
 )
