@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -49,22 +50,27 @@ class PcfgParser(Parser):
 
     def log_probability(self, word_lists: Words, tags: Words | None = None) -> list[float]:
         """For each sentence, the log of the total probability of its trees."""
-        batches = self._batches(sentences_of(word_lists, tags))
-        return [total for batch in batches for total in self._graph(batch).log_partition().tolist()]
+
+        def totals(batch: list[Sentence]) -> list[float]:
+            binary_rules = np.array([len(sentence.words) - 1 for sentence in batch])
+            boost = _boost(binary_rules.max() + 1)
+            return (self._graph(batch, boost=boost).log_partition() - boost * binary_rules).tolist()
+
+        return [total for batch in self._batches(sentences_of(word_lists, tags)) for total in totals(batch)]
 
     def span_marginals(self, word_lists: Words, tags: Words | None = None) -> list[dict[Span, float]]:
         """For each sentence, the expected number of phrases (label, start, end), where that is not 0."""
         labels, label_of = np.unique(self.labels[self.grammar.tags :][: self.grammar.phrases], return_inverse=True)
-        results = []
-        for batch in self._batches(sentences_of(word_lists, tags)):
-            for sentence in batch:
-                n = len(sentence.words)
-                graph = self._graph([sentence], span=np.broadcast_to(0.0, (1, n, n + 1, self.grammar.phrases)))
-                marginals = graph.marginals("span")["span"][0] @ np.eye(len(labels))[label_of]
-                starts, ends, found = np.nonzero(marginals)
-                spans = zip(labels[found].tolist(), starts.tolist(), ends.tolist(), strict=True)
-                results.append(dict(zip(spans, marginals[starts, ends, found].tolist(), strict=True)))
-        return results
+
+        def spans(sentence: Sentence) -> dict[Span, float]:
+            n = len(sentence.words)
+            graph = self._graph([sentence], np.broadcast_to(0.0, (1, n, n + 1, self.grammar.phrases)), _boost(n))
+            marginals = graph.marginals("span")["span"][0] @ np.eye(len(labels))[label_of]
+            starts, ends, found = np.nonzero(marginals)
+            keys = zip(labels[found].tolist(), starts.tolist(), ends.tolist(), strict=True)
+            return dict(zip(keys, marginals[starts, ends, found].tolist(), strict=True))
+
+        return list(semiring.parallel_map(spans, chain.from_iterable(self._batches(sentences_of(word_lists, tags)))))
 
     def hypergraph(self, word_lists: Words, tags: Words | None = None) -> semiring.Hypergraph:
         """The sentences' charts as one batch, for any other query. `tree_of` reads a derivation's rules."""
@@ -112,16 +118,16 @@ class PcfgParser(Parser):
         with np.errstate(divide="ignore"):
             return np.log(probabilities)
 
-    def _graph(self, batch: Sequence[Sentence], span: Array | None = None) -> semiring.Hypergraph:
+    def _graph(self, batch: Sequence[Sentence], span: Array | None = None, boost: float = 0) -> semiring.Hypergraph:
+        """Each binary rule gains `boost`."""
         grammar, lengths = self.grammar, np.array([len(sentence.words) for sentence in batch], np.int64)
         if batch:
             longest = batch[int(lengths.argmax())]
-            cells = (len(longest.words) + 1) ** 2 * ((grammar.max_unary + 1) * grammar.phrases + grammar.parts)
+            cells = grammar.chart_cells(len(longest.words))
             limits.CHART_BYTES.check(8 * cells, f"{longest.place}: the chart of its {len(longest.words):,} words")
         root = np.where(np.arange(grammar.phrases) == 0, 0.0, -np.inf)
-        return sparse_pcfg(
-            semiring.Packed(self._emit(batch), lengths), self.log_weights, root, grammar=grammar, span=span
-        )
+        weight = self.log_weights + boost * (grammar.rules[:, 2] >= 0) if boost else self.log_weights
+        return sparse_pcfg(semiring.Packed(self._emit(batch), lengths), weight, root, grammar=grammar, span=span)
 
     def _parses(self, batch: Sequence[Sentence], k: int) -> list[list[Parse]]:
         found = self._derived(batch, 1 if k == 1 else 2 * k)
@@ -193,3 +199,11 @@ class PcfgParser(Parser):
             )
         log_weights = saved.array("log_weights", np.float64, (len(rules),))
         return PcfgParser(grammar, log_weights, labels, lexicon, saved.field("history", History | None))
+
+
+def _boost(words: int) -> float:
+    """Every tree has one binary rule for each word but one, so a constant added to those rules changes no share.
+
+    Unlikely items lose some twenty nats a word. This keeps them within a float, where the engine's sums are fastest.
+    """
+    return min(12.0, 700 / max(words, 1))
