@@ -3,6 +3,7 @@
 from semiring.loglinear.batches import Batch, Choices, Decisions, Deferred, grouped_log_softmax, log_softmax
 from semiring.loglinear.classifier import Classifier
 from semiring.loglinear.crf import CRF
+from semiring.loglinear.keyed import keyed_model, normalise, score_keys
 from semiring.loglinear.keys import KeyIndex
 from semiring.loglinear.layout import Layout
 from semiring.loglinear.names import Features, NameIndex
@@ -30,8 +31,11 @@ __all__ = [
     "Rows",
     "Structures",
     "grouped_log_softmax",
+    "keyed_model",
     "log_softmax",
+    "normalise",
     "ranges",
+    "score_keys",
     "starts_of",
     "train",
 ]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from semiring.compilation import compiled
+from semiring.compilation import compiled, inner
+from semiring.engine.linking import prefetch
 from semiring.loglinear.batches import Batch
-from semiring.loglinear.layout import Layout
+from semiring.loglinear.layout import Layout, list_pairs, room_for_pairs
 from semiring.loglinear.options import Options
 from semiring.loglinear.rows import Array, Rows
 
@@ -44,7 +46,6 @@ class Walk:
 def run_pass(walk: Walk, number: int, batches: Sequence[Batch], layout: Layout, options: Options) -> float:
     """Pass `number`, from 0, over the batches in a seeded order. Returns the sum of their log-likelihoods."""
     random = np.random.default_rng([options.seed, number])
-    firsts, labels = (None, None) if layout.pairs is None else (layout.pairs.starts, layout.pairs.columns)
     total = 0.0
     for done, index in enumerate(random.permutation(len(batches))):
         batch = batches[index]
@@ -59,10 +60,12 @@ def run_pass(walk: Walk, number: int, batches: Sequence[Batch], layout: Layout, 
         clock = (number + done / len(batches)) ** 2
         for rows, residual in zip(features, residuals, strict=True):
             amounts = np.ascontiguousarray(residual, np.float64).reshape(len(rows), layout.labels)
-            _step(
-                rows.starts, rows.columns, rows.values, amounts, layout.attributes, firsts, labels,
-                walk.weights, walk.past, options.rate, clock,
-            )  # fmt: skip
+            walked = walk.weights, walk.past, np.float32(options.rate), np.float32(clock)
+            if layout.pairs is None:
+                _step_table(rows.starts, rows.columns, rows.values, amounts, *walked)
+            else:
+                pairs = layout.pairs
+                _step_pairs(rows.starts, rows.columns, rows.values, amounts, pairs.starts, pairs.columns, *walked)
     if options.l1 or options.l2:
         _shrink(walk.weights, walk.past, options.l1, options.l2, options.rate, (number + 1.0) ** 2)
     return total
@@ -75,46 +78,81 @@ def _thinned(rows: Rows, dropout: float, random: np.random.Generator) -> Rows:
     return Rows(rows.starts, rows.columns | -dropped, rows.values)
 
 
+@inner
+def _step(weight: np.uint64, gradient: Any, weights: Array, past: Array, rate: Any, clock: Any) -> None:
+    squares = past[weight, 0] + gradient * gradient
+    step = rate * gradient / np.sqrt(squares + np.float32(_DAMPING))
+    weights[weight] += step
+    past[weight, 0] = squares
+    past[weight, 1] += clock * step
+
+
 @compiled
-def _step(
+def _step_table(
     starts: Array,
     columns: Array,
     values: Array | None,
     amounts: Array,
-    attributes: int,
-    firsts: Array | None,
-    labels: Array | None,
     weights: Array,
     past: Array,
-    rate: float,
-    clock: float,
+    rate: Any,
+    clock: Any,
 ) -> None:
-    label_count = amounts.shape[1]
+    width = amounts.shape[1]
+    attributes = len(weights) // width
     for row in range(len(amounts)):
-        for label in range(label_count):
+        for label in range(width):
             amount = amounts[row, label]
             if abs(amount) < _NEGLIGIBLE:
                 continue
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 attribute = np.int64(np.uint32(columns[entry]))
-                if attribute >= attributes:
-                    continue
-                place = attribute * label_count + label
-                if firsts is not None and labels is not None:
-                    place = firsts[attribute]
-                    if firsts[attribute + 1] - place == label_count:
-                        place += label
-                    while place < firsts[attribute + 1] and labels[place] != label:
-                        place += 1
-                    if place == firsts[attribute + 1]:
-                        continue
-                weight = np.uint64(place)
-                gradient = np.float32(amount if values is None else amount * values[entry])
-                squares = past[weight, 0] + gradient * gradient
-                step = np.float32(rate) * gradient / np.sqrt(squares + np.float32(_DAMPING))
-                weights[weight] += step
-                past[weight, 0] = squares
-                past[weight, 1] += np.float32(clock) * step
+                if attribute < attributes:
+                    gradient = np.float32(amount if values is None else amount * values[entry])
+                    _step(np.uint64(attribute * width + label), gradient, weights, past, rate, clock)
+
+
+@compiled
+def _step_pairs(
+    starts: Array,
+    columns: Array,
+    values: Array | None,
+    amounts: Array,
+    firsts: Array,
+    labels: Array,
+    weights: Array,
+    past: Array,
+    rate: Any,
+    clock: Any,
+) -> None:
+    width = amounts.shape[1]
+    partial, whole = room_for_pairs(starts, width)
+    moving = np.empty(width + 1, np.uint64)
+    for row in range(len(amounts)):
+        count = 0
+        for label in range(width):
+            moving[count] = label
+            count += not abs(amounts[row, label]) < _NEGLIGIBLE
+        if not count:
+            continue
+        pairs, wholes = list_pairs(
+            columns, starts[row], starts[row + 1], firsts, labels, weights, width, partial, whole
+        )
+        kept = np.uint64(0)
+        for i in range(pairs):
+            pair, entry = partial[i, 0], partial[i, 1]
+            partial[kept, 0], partial[kept, 1] = pair, entry
+            kept += np.uint64(not abs(amounts[row, np.uint32(labels[pair])]) < _NEGLIGIBLE)
+        for i in range(wholes):
+            for j in range(count):
+                partial[kept, 0], partial[kept, 1] = whole[i, 0] + moving[j], whole[i, 1]
+                kept += np.uint64(1)
+        for k in range(kept):
+            prefetch(past, 8 * np.int64(partial[k, 0]))
+        for k in range(kept):
+            amount = amounts[row, np.uint32(labels[partial[k, 0]])]
+            gradient = np.float32(amount if values is None else amount * values[partial[k, 1]])
+            _step(partial[k, 0], gradient, weights, past, rate, clock)
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -22,9 +23,8 @@ class KeyIndex:
     def __init__(self, keys: ArrayLike) -> None:
         self.keys = np.ascontiguousarray(keys, np.uint64)
         bits = max(4, (3 * len(self.keys)).bit_length())
-        self._shift = 64 - bits
-        self._slots = np.zeros((1 << bits, 2), np.uint64)  # key and position side by side, on one cache line
-        _probe(self._slots, self._shift, self.keys, True)
+        self.slots = np.zeros((1 << bits, 2), np.uint64)  # key and position side by side, on one cache line
+        probe(self.keys, self.slots, True)
 
     @staticmethod
     def of(keys: Array, min_count: int = 1) -> KeyIndex:
@@ -51,7 +51,7 @@ class KeyIndex:
 
     def find(self, keys: Array) -> Array:
         """The position of each key, or -1, in an array of the same shape."""
-        return _probe(self._slots, self._shift, keys.astype(np.uint64, copy=False).ravel(), False).reshape(keys.shape)
+        return probe(keys.astype(np.uint64, copy=False).ravel(), self.slots, False).reshape(keys.shape)
 
 
 def _at_most(keys: Array, copies: int) -> Array:
@@ -63,8 +63,9 @@ def _at_most(keys: Array, copies: int) -> Array:
 
 
 @compiled
-def _probe(slots: Array, dropped_bits: int, keys: Array, insert: bool) -> Array:
-    found, shift, last = np.empty(len(keys), np.int32), np.uint64(dropped_bits), np.uint64(len(slots) - 1)
+def probe(keys: Array, slots: Array, insert: bool) -> Array:
+    found, last = np.empty(len(keys), np.int32), np.uint64(len(slots) - 1)
+    shift = np.uint64(65 - math.frexp(float(len(slots)))[1])
     for i in range(len(keys)):  # no branch here, so that the cache misses overlap; it settles most keys
         prefetch(
             slots, np.int64((keys[np.uint64(min(i + _AHEAD, len(keys) - 1))] * _SPREAD) >> shift) * slots.strides[0]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from semiring.compilation import compiled
+from semiring.compilation import compiled, inner
 from semiring.engine.linking import prefetch
 from semiring.errors import SemiringError
 from semiring.loglinear.rows import Array, Rows
@@ -65,26 +66,41 @@ class Layout:
 
     def scores(self, weights: Array, rows: Rows) -> Array:
         """scores[row, label] = v · f(row, label), in the weights' own precision."""
+        return score_rows(rows.starts, rows.columns, rows.values, *self.arguments(weights))
+
+    def arguments(self, weights: Array) -> tuple[Array, int, Array | None, Array | None]:
+        """The weights, checked, and this layout, as compiled code takes them."""
         if weights.shape != (self.size,) or weights.dtype.kind != "f" or not weights.flags.c_contiguous:
             raise SemiringError(f"expected {self.size:,} weights in a flat float array, found shape {weights.shape}")
-        scores = np.zeros((len(rows), self.labels), weights.dtype)
         if self.pairs is None:
-            _score_table(rows.starts, rows.columns, rows.values, weights.reshape(-1, self.labels), scores)
-        else:
-            pairs = self.pairs
-            _score_pairs(rows.starts, rows.columns, rows.values, pairs.starts, pairs.columns, weights, scores)
-        return scores
+            return weights, self.labels, None, None
+        return weights, self.labels, self.pairs.starts, self.pairs.columns
+
+
+@compiled
+def score_rows(
+    starts: Array, columns: Array, values: Array | None, weights: Array, width: int, firsts: Array | None, labels: Any
+) -> Array:
+    scores = np.zeros((len(starts) - 1, width), weights.dtype)
+    if labels is None:
+        _score_table(starts, columns, values, weights, scores)
+    if firsts is not None:
+        _score_pairs(starts, columns, values, firsts, labels, weights, scores)
+    return scores
 
 
 _AHEAD = 32
+_AT_ONCE = 4  # most attributes have no more labels than this
 
 # Indices are unsigned: that spares numba's test for negative ones, and turns the column -1 into one that is too large.
 
 
 @compiled
-def _score_table(starts: Array, columns: Array, values: Array | None, table: Array, scores: Array) -> None:
+def _score_table(starts: Array, columns: Array, values: Array | None, weights: Array, scores: Array) -> None:
     """Known attributes are listed with no branch, and added four at a time, so that their cache misses overlap."""
-    attributes, labels = table.shape
+    labels = scores.shape[1]
+    attributes = len(weights) // labels
+    table = weights.reshape(attributes, labels)
     known = np.empty(len(columns) + 1, np.uint32)
     for row in range(len(scores)):
         count = 0
@@ -113,15 +129,66 @@ def _score_table(starts: Array, columns: Array, values: Array | None, table: Arr
 def _score_pairs(
     starts: Array, columns: Array, values: Array | None, firsts: Array, labels: Array, weights: Array, scores: Array
 ) -> None:
+    width = scores.shape[1]
+    partial, whole = room_for_pairs(starts, width)
     for row in range(len(scores)):
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            attribute = np.uint32(columns[entry])
-            if attribute < len(firsts) - 1:
-                value = 1.0 if values is None else values[entry]
-                first, stop = np.uint64(firsts[attribute]), np.uint64(firsts[attribute + 1])
-                if stop - first == scores.shape[1]:  # every label, so the loop is a vector's
-                    for label in range(stop - first):
-                        scores[row, label] += weights[first + label] * value
-                else:
-                    for pair in range(first, stop):
-                        scores[row, np.uint32(labels[pair])] += weights[pair] * value
+        pairs, wholes = list_pairs(
+            columns, starts[row], starts[row + 1], firsts, labels, weights, width, partial, whole
+        )
+        for i in range(wholes):
+            first, entry = whole[i, 0], whole[i, 1]
+            for label in range(np.uint64(width)):
+                scores[row, label] += (
+                    weights[first + label] if values is None else weights[first + label] * values[entry]
+                )
+        for i in range(pairs):
+            pair, entry = partial[i, 0], partial[i, 1]
+            scores[row, np.uint32(labels[pair])] += weights[pair] if values is None else weights[pair] * values[entry]
+
+
+@compiled
+def room_for_pairs(starts: Array, width: int) -> tuple[Array, Array]:
+    longest = 0
+    for row in range(len(starts) - 1):
+        longest = max(longest, starts[row + 1] - starts[row])
+    return np.empty((longest * width + _AT_ONCE, 2), np.uint64), np.empty((longest, 2), np.uint64)
+
+
+@inner
+def list_pairs(
+    columns: Array,
+    start: int,
+    stop: int,
+    firsts: Array,
+    labels: Array,
+    weights: Array,
+    width: int,
+    partial: Array,
+    whole: Array,
+) -> tuple[int, int]:
+    """Fills `partial` with (weight, entry) for a row's pairs, and `whole` with (first weight, entry) for those of its
+    attributes that have many labels and lack none; returns both counts.
+
+    A loop over each attribute's own labels would cost a wrongly foreseen branch, and wait for each cache miss.
+    """
+    unknown, last, one = np.uint64(len(firsts) - 1), np.uint64(len(columns) - 1), np.uint64(1)
+    pairs = wholes = np.uint64(0)
+    for entry in range(np.uint64(start), np.uint64(stop)):
+        prefetch(firsts, 8 * np.int64(columns[min(entry + np.uint64(_AHEAD), last)]))
+        coming = firsts[min(np.uint64(columns[min(entry + np.uint64(_AHEAD // 2), last)]), unknown)]
+        prefetch(labels, coming * labels.itemsize)
+        prefetch(weights, coming * weights.itemsize)
+        attribute = min(np.uint64(columns[entry]), unknown)
+        first = np.uint64(firsts[attribute])
+        count = np.uint64(firsts[min(attribute + one, unknown)]) - first
+        for i in range(np.uint64(_AT_ONCE)):
+            partial[pairs + i, 0], partial[pairs + i, 1] = first + i, entry
+        if count > _AT_ONCE:
+            if count == width:
+                whole[wholes, 0], whole[wholes, 1] = first, entry
+                wholes += one
+                continue
+            for i in range(np.uint64(_AT_ONCE), count):
+                partial[pairs + i, 0], partial[pairs + i, 1] = first + i, entry
+        pairs += count
+    return np.int64(pairs), np.int64(wholes)

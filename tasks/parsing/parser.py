@@ -49,7 +49,7 @@ class Parse:
 class Parser(ABC):
     """Where a method takes `tags`, one list for each sentence, the trees keep them."""
 
-    batch_words = 4096
+    batch_words = 1024
     length_limit = limits.SENTENCE
 
     def parse(self, word_lists: Words, tags: Words | None = None) -> list[Tree]:

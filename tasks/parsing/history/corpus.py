@@ -7,6 +7,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,22 +28,22 @@ class Derivations:
     actions: Array
     counts: Array
 
-    def parts(self, order: Array, size: int) -> list[Derivations]:
+    def runs(self, order: Array, size: int) -> list[Array]:
         """The sentences in this order, in runs of about `size` actions."""
-        token_starts, action_starts = starts_of(self.lengths), starts_of(self.counts)
-        runs = np.split(order, np.flatnonzero(np.diff(starts_of(self.counts[order])[:-1] // size)) + 1)
-        return [
-            Derivations(
-                self.tokens[ranges(token_starts[run], self.lengths[run])],
-                self.lengths[run],
-                self.actions[ranges(action_starts[run], self.counts[run])],
-                self.counts[run],
-            )
-            for run in runs
-        ]
+        return np.split(order, np.flatnonzero(np.diff(starts_of(self.counts[order])[:-1] // size)) + 1)
+
+    def take(self, sentences: Array) -> Derivations:
+        token_starts, action_starts = self._starts
+        lengths, counts = self.lengths[sentences], self.counts[sentences]
+        actions = self.actions[ranges(action_starts[sentences], counts)].astype(np.int32)
+        return Derivations(self.tokens[ranges(token_starts[sentences], lengths)], lengths, actions, counts)
 
     def gold_tags(self) -> Array:
-        return self.actions[ranges(starts_of(self.counts)[:-1], self.lengths)]
+        return self.actions[ranges(self._starts[1][:-1], self.lengths)].astype(np.int32)
+
+    @cached_property
+    def _starts(self) -> tuple[Array, Array]:
+        return starts_of(self.lengths), starts_of(self.counts)
 
 
 def read_corpus(trees: Iterable[Tree]) -> tuple[Inventory, list[str], Derivations]:
@@ -62,7 +63,9 @@ def read_corpus(trees: Iterable[Tree]) -> tuple[Inventory, list[str], Derivation
         max_unary = max(max_unary, _count_productions(tree, productions))
     taken = {stage: {action for at, action in steps if at == stage} for stage in (TAG, CHUNK, BUILD)}
     inventory = Inventory.of(productions, taken, max_unary)
-    numbers = np.array([inventory.numbers[stage][action] for stage, action in steps], np.int32)
+    numbers = np.array(
+        [inventory.numbers[stage][action] for stage, action in steps], np.min_scalar_type(inventory.width)
+    )
     derivations = Derivations(np.asarray(tokens), np.asarray(lengths), numbers[np.asarray(actions)], np.asarray(counts))
     return inventory, list(vocabulary), derivations
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from semiring import SemiringError, compiled
-from semiring.loglinear import Array, starts_of
+from semiring.loglinear import Array, normalise, score_keys, starts_of
 from tasks.parsing.history.forest import CURRENT, OPEN, SENTENCE, STAGE, TREE_COLUMNS, WORD
 from tasks.parsing.history.inventory import DONE
 from tasks.parsing.history.templates import WORD_COLUMNS
@@ -26,6 +26,7 @@ class Plan(NamedTuple):
 
     hop_starts: Array  # [stage + 1]
     hops: Array  # [hop, 2]: an earlier value, which is a row, and the column to read there
+    hop_factors: Array  # [hop]: to hash the values that templates use; 0 for the others
     template_starts: Array  # [stage + 1]
     parts: Array  # [template, 1 + _PARTS]: the value that must not be 0, then those that the key is made of
     factors: Array  # the same shape: a constant, then a factor for each part
@@ -36,7 +37,7 @@ def plan_of(templates: Sequence[Sequence[str]]) -> Plan:
     if len(templates) != DONE:
         raise SemiringError(f"expected templates for {DONE} stages")
     hops: list[dict[tuple[int, int], int]] = []
-    parts, digests = [], []
+    parts, digests, used = [], [], list[bool]()
     for stage, texts in enumerate(templates):
         hops.append({})
         for text in texts:
@@ -46,9 +47,13 @@ def plan_of(templates: Sequence[Sequence[str]]) -> Plan:
                 raise SemiringError(f"the template {text!r} has more than {_PARTS} parts")
             parts.append([_value(gate, hops[-1]) if gate else _ONE, *values, *[_ZERO] * (_PARTS - len(values))])
             digests.append(hashlib.blake2b(f"{stage} {text}".encode(), digest_size=8 * (1 + _PARTS)).digest())
+        values_used = {value for row in parts[len(parts) - len(texts) :] for value in row}
+        used += [value in values_used for value in hops[-1].values()]
+    hop_factors = np.frombuffer(hashlib.shake_128().digest(8 * len(used)), "<u8") | np.uint64(1)
     return Plan(
         starts_of([len(stage_hops) for stage_hops in hops]),
         np.array([hop for stage_hops in hops for hop in stage_hops], np.uint32).reshape(-1, 2),
+        hop_factors * np.array(used, bool),
         starts_of([len(texts) for texts in templates]),
         np.array(parts, np.uint32).reshape(-1, 1 + _PARTS),
         np.frombuffer(b"".join(digests), "<u8").astype(np.uint64).reshape(-1, 1 + _PARTS),
@@ -74,64 +79,62 @@ def word_rows(described: Array) -> Array:
 
 
 @compiled
-def feature_keys(rows: Array, states: Array, legal: Array, plan: Plan) -> tuple[Array, Array]:
-    """Where each state's keys start, and the keys. A state with one legal action has nothing to decide, and no keys."""
-    hop_starts, hops, template_starts, parts, factors = plan
+def feature_keys(rows: Array, states: Array, legal: Array, plan: Plan, merge: bool) -> tuple[Array, Array, Array]:
+    """Where each context's keys start, the keys, and each state's context.
+
+    A state with one legal action has nothing to decide, and no keys. States in a beam often differ only in what lies
+    out of the features' sight; with `merge`, such neighbours share a context.
+    """
+    hop_starts, hops, hop_factors, template_starts, parts, factors = plan
     most = 0
     for stage in range(DONE):
         most = max(most, template_starts[stage + 1] - template_starts[stage])
-    starts = np.zeros(len(states) + 1, np.int64)
-    keys = np.empty(len(states) * most, np.uint64)
+    starts, context_of = np.zeros(len(states) + 1, np.int64), np.empty(len(states), np.int64)
+    keys, hashes = np.empty(len(states) * most, np.uint64), np.empty(len(states), np.uint64)
     values = np.zeros(_FIRST_HOP + len(hops), np.uint32)
     values[_ONE] = 1
-    count = np.uint64(0)
+    count, first, contexts = np.uint64(0), 0, 0
     for state in range(len(states)):
-        choices = 0
+        stage, choices = states[state, STAGE], 0
+        seen = np.uint64(stage)
         for action in range(legal.shape[1]):
             choices += legal[state, action]
+            seen = seen * np.uint64(5) + np.uint64(legal[state, action])
         if choices > 1:
-            stage = states[state, STAGE]
             values[_OPEN], values[_CURRENT] = states[state, OPEN], states[state, CURRENT]
             value = np.uint64(_FIRST_HOP)
             for hop in range(np.uint64(hop_starts[stage]), np.uint64(hop_starts[stage + 1])):
-                values[value] = rows[values[hops[hop, 0]], hops[hop, 1]]
+                values[value] = found = np.uint32(rows[values[hops[hop, 0]], hops[hop, 1]])
+                seen += hop_factors[hop] * found
                 value += np.uint64(1)
+        if not merge or states[state, SENTENCE] != states[state - 1, SENTENCE]:
+            first = contexts
+        context = max(first, contexts - _NEIGHBOURS)
+        while context < contexts and hashes[context] != seen:
+            context += 1
+        context_of[state] = context
+        if context < contexts:
+            continue
+        if choices > 1:
             for template in range(np.uint64(template_starts[stage]), np.uint64(template_starts[stage + 1])):
                 key = factors[template, 0]
                 for part in range(1, 1 + _PARTS):
                     key += factors[template, part] * values[parts[template, part]]
                 keys[count] = key
                 count += np.uint64(values[parts[template, 0]] != 0)
-        starts[state + 1] = count
-    return starts, keys[:count]
+        contexts += 1
+        hashes[context], starts[contexts] = seen, count
+    return starts[: contexts + 1], keys[:count], context_of
 
 
 @compiled
-def distinct_contexts(states: Array, legal: Array, starts: Array, keys: Array) -> tuple[Array, Array, Array, Array]:
-    """Legal actions, starts and keys without the states that repeat a neighbour's; and each state's row in those.
-
-    States in a beam often differ only in what lies out of the features' sight.
-    """
-    kept_starts, kept = np.zeros(len(states) + 1, np.int64), np.empty(len(keys), np.uint64)
-    sums, row_of = np.empty(len(states), np.uint64), np.empty(len(states), np.int64)
-    kept_legal = np.empty_like(legal)
-    first = count = 0
+def action_scores(rows: Array, states: Array, legal: Array, plan: Plan, model: Any, merge: bool) -> tuple[Array, Array]:
+    """log_probabilities[context, action] under the templates, and each state's context."""
+    starts, keys, context_of = feature_keys(rows, states, legal, plan, merge)
+    scores, done = score_keys(model, starts, keys), 0
     for state in range(len(states)):
-        if state and states[state, SENTENCE] != states[state - 1, SENTENCE]:
-            first = count
-        total, end = np.uint64(0), np.uint64(kept_starts[count])
-        for entry in range(np.uint64(starts[state]), np.uint64(starts[state + 1])):
-            kept[end] = keys[entry]
-            total += keys[entry] * (keys[entry] >> np.uint64(29))  # keys are linear in their parts; this is not
-            end += np.uint64(1)
-        for action in range(legal.shape[1]):
-            kept_legal[count, action] = legal[state, action]
-            total = total * np.uint64(3) + np.uint64(legal[state, action])
-        row = max(first, count - _NEIGHBOURS)
-        while row < count and sums[row] != total:
-            row += 1
-        row_of[state] = row
-        if row == count:
-            count += 1
-            sums[row], kept_starts[count] = total, end
-    return kept_legal[:count], kept_starts[: count + 1], kept[: kept_starts[count]], row_of
+        if context_of[state] == done:
+            for action in range(legal.shape[1]):
+                scores[done, action] = scores[done, action] if legal[state, action] else -np.inf
+            done += 1
+    return normalise(scores), context_of

@@ -235,12 +235,15 @@ def same_future(rows: Array, left: int, right: int) -> bool:
     return True
 
 
+@compiled
 def grown(table: Array, used: int, size: int) -> Array:
     """The table, or else a copy of its used part with room for at least `size` rows."""
     if size <= len(table):
         return table
     larger = np.empty((2 * size, *table.shape[1:]), table.dtype)
-    larger[:used] = table[:used]
+    source, target = table.reshape(-1), larger.reshape(-1)
+    for cell in range(table[:used].size):
+        target[cell] = source[cell]
     return larger
 
 

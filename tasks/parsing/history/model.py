@@ -6,21 +6,21 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 import semiring
 from semiring import SemiringError, loglinear
-from semiring.loglinear import Array, KeyIndex, Layout, NameIndex, Rows, log_softmax
+from semiring.loglinear import Array, KeyIndex, Layout, NameIndex, Rows, normalise
 from semiring.training import History
 from tasks.files.model_file import SavedModel, save_model
 from tasks.files.text import FilePath
 from tasks.files.trees import ROOT, Tree, unescape
-from tasks.parsing.history.features import Plan, distinct_contexts, feature_keys, plan_of, word_rows
+from tasks.parsing.history.features import Plan, action_scores, plan_of, word_rows
 from tasks.parsing.history.forest import ITEM, SENTENCE, first_states, follow, legal_actions
 from tasks.parsing.history.inventory import Inventory
-from tasks.parsing.history.search import ACTION, EDGE_STAGE, HEAD, TAIL, Explored, Scorer, explore
+from tasks.parsing.history.search import ACTION, EDGE_STAGE, HEAD, TAIL, Adjuster, Explored, explore
 from tasks.parsing.history.transitions import STAGES, Action, State, from_actions, to_actions
 from tasks.parsing.history.user_features import FeatureFunction, describe
 from tasks.parsing.parser import TASK, Parse, Parser, Sentence, best_parses
@@ -107,7 +107,14 @@ class HistoryParser(Parser):
         tables = self.inventory.tables
         rows, firsts = self._first_states([Sentence(words)])
         rows, path = follow(rows, firsts, steps, np.array([len(steps)], np.int32), tables)
-        return self._log_probabilities(rows, path, legal_actions(rows, path, tables), states), steps
+        log_probabilities, _ = action_scores(
+            rows, path, legal_actions(rows, path, tables), self._plan, self._model, False
+        )
+        return self._with_user_features(log_probabilities, states), steps
+
+    @cached_property
+    def _model(self) -> tuple[Any, ...]:
+        return loglinear.keyed_model(self.index, self.layout, self.weights)
 
     @cached_property
     def _plan(self) -> Plan:
@@ -120,43 +127,38 @@ class HistoryParser(Parser):
         tags = [labels.get(tag, unknown) for sentence in batch for tag in sentence.tags or ()]
         return first_states(word_rows(words), lengths, np.array(tags) if tags else None, self.inventory.tables)
 
-    def _log_probabilities(self, rows: Array, states: Array, legal: Array, public: Sequence[State] = ()) -> Array:
-        starts, keys = feature_keys(rows, states, legal, self._plan)
-        distinct_legal, starts, keys, row_of = distinct_contexts(states, legal, starts, keys)
-        scores = self.layout.scores(self.weights, Rows(starts, self.index.find(keys)))
+    def _with_user_features(self, log_probabilities: Array, states: Sequence[State]) -> Array:
         if self.features is None:
-            return log_softmax(scores, distinct_legal)[row_of]
-        scores = scores[row_of]
-        extra = describe(self.features, self.names, public, legal, self.inventory, first_column=len(self.index))
-        scores.reshape(-1)[extra.cells] += self.layout.scores(self.weights, extra.rows)[:, 0]
-        return log_softmax(scores, legal)
+            return log_probabilities
+        legal = log_probabilities > -np.inf
+        extra = describe(self.features, self.names, states, legal, self.inventory, first_column=len(self.index))
+        log_probabilities.reshape(-1)[extra.cells] += self.layout.scores(self.weights, extra.rows)[:, 0]
+        return normalise(log_probabilities)
 
-    def _scorer(self, batch: Sequence[Sentence]) -> Scorer:
-        if self.features is None:
-            return lambda rows, states, legal, edges: self._log_probabilities(rows, states, legal)
+    def _adjuster(self, batch: Sequence[Sentence]) -> Adjuster:
         firsts = [State(sentence.words).apply(*_tag_actions(sentence)) for sentence in batch]
         reached: dict[int, State] = {}
 
-        def scorer(rows: Array, states: Array, legal: Array, edges: Array) -> Array:
+        def adjust(states: Array, log_probabilities: Array, edges: Array) -> Array:
             public = []
             for sentence, item in states[:, [SENTENCE, ITEM]].tolist():
                 if item >= 0:
                     _, tail, stage, action = edges[item - len(batch)].tolist()
                     reached[item] = reached.get(tail, firsts[sentence]).apply(self.inventory.actions[stage][action])
                 public.append(reached.get(item, firsts[sentence]))
-            return self._log_probabilities(rows, states, legal, public)
+            return self._with_user_features(log_probabilities, public)
 
-        return scorer
+        return adjust
 
     def _explore(self, batch: Sequence[Sentence], k: int) -> Explored:
         return explore(
             *self._first_states(batch),
-            sum(len(sentence.words) for sentence in batch),
             self.inventory.tables,
-            self._scorer(batch),
+            self._plan,
+            self._model,
+            None if self.features is None else self._adjuster(batch),
             width=max(k, self.options.beam),
             margin=float(self.options.margin) if k == 1 else np.inf,
-            merge=self.features is None,
         )
 
     def _parses(self, batch: Sequence[Sentence], k: int) -> list[list[Parse]]:

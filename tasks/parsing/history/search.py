@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from semiring import compiled, limits
 from semiring.loglinear import Array
+from tasks.parsing.history.features import Plan, action_scores
 from tasks.parsing.history.forest import (
     CURRENT,
     END,
@@ -33,8 +35,8 @@ HEAD, TAIL, EDGE_STAGE, ACTION = range(4)
 
 _LONGEST_CHAIN = 8  # of unary phrases. Each link costs two rounds at every word, and real treebanks stack about three
 
-Scorer = Callable[[Array, Array, Array, Array], Array]
-"""(rows, states, legal, the edges so far) -> log_probabilities[state, action]."""
+Adjuster = Callable[[Array, Array, Array], Array]
+"""(states, log_probabilities[state, action], the edges so far) -> new log probabilities."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,30 +51,49 @@ class Explored:
 
 
 def explore(
-    rows: Array, pool: Array, words: int, tables: Tables, scorer: Scorer, *, width: int, margin: float, merge: bool
+    rows: Array,
+    pool: Array,
+    tables: Tables,
+    plan: Plan,
+    model: Any,
+    adjust: Adjuster | None,
+    *,
+    width: int,
+    margin: float,
 ) -> Explored:
     """Keep at most `width` states of a sentence at a time, and none that is `margin` below its best.
 
-    Without `merge`, each item has one history, which a scorer may then look at.
+    With `adjust`, the loop runs in Python, and each item has one history, which that function may then look at.
     """
-    sentences, used, count = len(pool), len(rows), 0
+    words = len(rows) // 2
     tables = tables._replace(max_unary=min(tables.max_unary, _LONGEST_CHAIN))
     limits.CHART_BYTES.check(16 * width * words * rows[0].nbytes, f"a beam of {width:,} over {words:,} words")
+    search = _search if adjust is None else _search.py_func  # type: ignore[attr-defined]
+    return Explored(*search(rows, pool, words, tables, plan, model, adjust, width, margin))
+
+
+@compiled
+def _search(
+    rows: Array, pool: Array, words: int, tables: Tables, plan: Plan, model: Any, adjust: Any, width: int, margin: float
+) -> tuple[Array, Array]:
+    sentences, used, count, merge = len(pool), len(rows), np.int64(0), np.bool_(adjust is None)
     scores, finished = np.zeros(sentences), np.full(sentences, -np.inf)
     edges, log_weights = np.empty((0, 4), np.int32), np.empty(0)
     while len(pool):
-        chosen = _choose(rows, pool, scores, finished, width, margin)
-        states = pool[chosen]
-        legal = legal_actions(rows, states, tables)
-        log_probabilities = scorer(rows, states, legal, edges[:count])
+        chosen, states = _choose(rows, pool, scores, finished, width, margin)
+        log_probabilities, contexts = action_scores(
+            rows, states, legal_actions(rows, states, tables), plan, model, merge
+        )
+        if adjust is not None:
+            log_probabilities = adjust(states, log_probabilities, edges[:count])
         rows = grown(rows, used, used + width * (words + sentences))
         edges = grown(edges, count, count + width * sentences)
         log_weights = grown(log_weights, count, count + width * sentences)
         pool, scores, used, count = _expand(
-            rows, used, pool, scores, chosen, log_probabilities, finished, edges, log_weights, count,
+            rows, used, pool, scores, chosen, log_probabilities, contexts, finished, edges, log_weights, count,
             tables, width, margin, merge,
         )  # fmt: skip
-    return Explored(edges[:count], log_weights[:count])
+    return edges[:count], log_weights[:count]
 
 
 @compiled
@@ -94,9 +115,9 @@ def _progress(rows: Array, pool: Array, state: int) -> int:
 
 
 @compiled
-def _choose(rows: Array, pool: Array, scores: Array, finished: Array, width: int, margin: float) -> Array:
-    """The states to expand now. Their rivals that fall off the beam get the score -inf."""
-    chosen, taken = np.empty(len(pool), np.int64), 0
+def _choose(rows: Array, pool: Array, scores: Array, finished: Array, width: int, margin: float) -> tuple[Array, Array]:
+    """The places of the states to expand now, and those states. Their rivals that fall off the beam get the score -inf."""
+    chosen, states, taken = np.empty(len(pool), np.int64), np.empty_like(pool), 0
     best, keys = np.empty(width), np.empty(width, np.int64)
     first = 0
     while first < len(pool):
@@ -113,9 +134,11 @@ def _choose(rows: Array, pool: Array, scores: Array, finished: Array, width: int
                 scores[state] = -np.inf
         for place in range(count):
             chosen[taken], scores[keys[place]] = keys[place], best[place]
+            for column in range(STATE_COLUMNS):
+                states[taken, column] = pool[keys[place], column]
             taken += 1
         first = stop
-    return chosen[:taken]
+    return chosen[:taken], states[:taken]
 
 
 @compiled
@@ -126,6 +149,7 @@ def _expand(
     scores: Array,
     chosen: Array,
     log_probabilities: Array,
+    contexts: Array,
     finished: Array,
     edges: Array,
     log_weights: Array,
@@ -145,9 +169,10 @@ def _expand(
         sentence = pool[waiting, SENTENCE]
         first, top, count = size, finished[sentence], 0
         while turn < len(chosen) and pool[chosen[turn], SENTENCE] == sentence:
+            before, context = scores[chosen[turn]], contexts[turn]
             for action in range(actions):
-                score = scores[chosen[turn]] + log_probabilities[turn, action]
-                if score > -np.inf and score >= top - margin:
+                score = before + log_probabilities[context, action]
+                if (score > -np.inf) & (score >= top - margin):
                     count = _offer(best, keys, count, score, turn * actions + action)
                     top = max(top, score)
             scores[chosen[turn]] = -np.inf
@@ -177,7 +202,7 @@ def _expand(
                 after_scores[twin] = max(after_scores[twin], score)
             edges[edge, HEAD], edges[edge, TAIL] = after[twin, ITEM], tail
             edges[edge, EDGE_STAGE], edges[edge, ACTION] = stage, action
-            log_weights[edge] = log_probabilities[source, action]
+            log_weights[edge] = log_probabilities[contexts[source], action]
             edge += 1
             size += twin == size and after[size, STAGE] != DONE
     return after[:size], after_scores[:size], used, edge

@@ -5,14 +5,13 @@ from __future__ import annotations
 import dataclasses
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from grammars.numbering import Numbering
 from semiring import compiled, loglinear
-from semiring.loglinear import Array, Decisions, KeyIndex, Layout, NameIndex, Rows
+from semiring.loglinear import Array, Decisions, Deferred, KeyIndex, Layout, NameIndex, Rows
 from semiring.progress import track
 from semiring.training import Checkpoint, CheckpointLike, Client
 from tasks.files.trees import Tree
@@ -29,7 +28,7 @@ from tasks.tagging.spelling import spell
 
 _NEGLIGIBLE = 0.03
 _BATCH_ACTIONS = {"adagrad": 256, "lbfgs": 4096}
-_SURVEY_ACTIONS = 100_000  # how many are looked at in one go while features are collected
+_SURVEY_ACTIONS = 20_000  # how many are looked at in one go while features are collected
 _SMALL_CORPUS = 10_000  # up to this many words, a feature that was seen once is kept
 
 logger = logging.getLogger(__name__)
@@ -49,23 +48,24 @@ class _Replay:
         rows, states = follow(rows, firsts, part.actions, part.counts, self.tables)
         return rows, states, legal_actions(rows, states, self.tables)
 
-    def keys(self, part: Derivations) -> tuple[Array, Array]:
-        """Where each action's keys start, and the keys."""
-        return feature_keys(*self.states(part), self.plan)
+    def keys(self, part: Derivations) -> tuple[Array, Array, Array]:
+        """Where each action's keys start, the keys, and each action's legal rivals."""
+        rows, states, legal = self.states(part)
+        return *feature_keys(rows, states, legal, self.plan, False)[:2], legal
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Batch:
     part: Derivations
-    legal_bits: Array
     replay: _Replay
     index: KeyIndex
     extra: Described | None
+    legal_bits: Array = dataclasses.field(init=False)  # found with the features, which scoring asks for first
 
     @property
     def features(self) -> Sequence[Rows]:
-        starts, keys = self.replay.keys(self.part)
-        rows = Rows(starts, self.index.find(keys))
+        starts, keys, legal = self.replay.keys(self.part)
+        rows, self.legal_bits = Rows(starts, self.index.find(keys)), np.packbits(legal)
         return (rows,) if self.extra is None else (rows, self.extra.rows)
 
     def residuals(self, scores: Sequence[Array]) -> tuple[float, Sequence[Array]]:
@@ -93,33 +93,32 @@ def train_history(
         logger.warning("adagrad runs on this machine alone; to use the cluster, choose the method lbfgs")
     inventory, vocabulary, corpus = read_corpus(track(trees, "Reading trees"))
     held_out = HeldOut.of(spell(vocabulary), corpus.tokens, corpus.lengths, corpus.gold_tags(), len(inventory.tags))
-    lexicon, words, corpus = (
-        held_out.lexicon,
-        word_rows(held_out.described),
-        dataclasses.replace(corpus, tokens=held_out.entries),
-    )
+    lexicon, words = held_out.lexicon, word_rows(held_out.described)
+    corpus = dataclasses.replace(corpus, tokens=held_out.entries)
     spellings = [vocabulary[word] for word in held_out.words.tolist()]
     templates = stage_templates(options.attachment)
     replay = _Replay(words, inventory.tables, plan_of(templates))
     order = np.random.default_rng(options.seed).permutation(len(corpus.lengths))
-    survey = corpus.parts(order, _SURVEY_ACTIONS)
-    index = _frequent_keys(survey, replay, len(corpus.tokens))
-    pairs = _seen_pairs(survey, replay, index, inventory.width)
 
-    names, batches = NameIndex(), []
-    for part in track(corpus.parts(order, _BATCH_ACTIONS[options.method]), "Listing legal actions"):
-        _, states, legal = replay.states(part)
-        extra = None
-        if features is not None:
+    def survey(description: str) -> Iterator[Derivations]:
+        return map(corpus.take, track(corpus.runs(order, _SURVEY_ACTIONS), description))
+
+    index = _frequent_keys(survey, replay, len(corpus.tokens))
+    pairs = _seen_pairs(survey("Pairing features with actions"), replay, index, inventory.width)
+
+    runs, names = corpus.runs(order, _BATCH_ACTIONS[options.method]), NameIndex()
+    extras: list[Described | None] = [None] * len(runs)
+    if features is not None:
+        for number, part in enumerate(map(corpus.take, track(runs, "Calling the feature function"))):
+            _, states, legal = replay.states(part)
             public = list(_public_states(part, states, spellings, inventory))
-            extra = describe(features, names, public, legal, inventory, first_column=len(index), grow=True)
-        batches.append(_Batch(part, np.packbits(legal), replay, index, extra))
+            extras[number] = describe(features, names, public, legal, inventory, first_column=len(index), grow=True)
     pairs = np.concatenate([pairs, (len(index) + np.arange(len(names))) * inventory.width])
     layout = Layout.of_pairs(len(index) + len(names), inventory.width, *np.divmod(pairs, inventory.width))
 
-    identity = corpus, vocabulary, inventory, options, names.names, [batch.extra for batch in batches]
+    identity = corpus, vocabulary, inventory, options, names.names, extras
     fit = loglinear.train(
-        batches,
+        Deferred(lambda number: _Batch(corpus.take(runs[number]), replay, index, extras[number]), range(len(runs))),
         layout,
         options.trainer(len(corpus.tokens)),
         client=client,
@@ -129,11 +128,11 @@ def train_history(
     return HistoryParser(inventory, templates, lexicon, index, layout, weights, options, fit.history, names, features)
 
 
-def _frequent_keys(parts: Sequence[Derivations], replay: _Replay, words: int) -> KeyIndex:
+def _frequent_keys(survey: Callable[[str], Iterator[Derivations]], replay: _Replay, words: int) -> KeyIndex:
     """Keys are first counted in a table of bytes, so that rare ones are never held, but for a few that collide."""
 
     def keys(description: str) -> Iterator[Array]:
-        return (replay.keys(part)[1] for part in track(parts, description))
+        return (replay.keys(part)[1] for part in survey(description))
 
     if words <= _SMALL_CORPUS:
         return KeyIndex.of_parts(keys("Choosing features"))
@@ -141,25 +140,46 @@ def _frequent_keys(parts: Sequence[Derivations], replay: _Replay, words: int) ->
     counts = np.zeros(min(512 * words, 2**26 + 32 * words) + 1, np.uint8)
     for some in keys("Counting features"):
         _count_keys(some, counts, least)
-    frequent = (some[counts[some % np.uint64(len(counts))] == least] for some in keys("Choosing features"))
-    return KeyIndex.of_parts(frequent)
+    return KeyIndex.of_parts(_keys_counted(some, counts, least) for some in keys("Choosing features"))
 
 
 @compiled
 def _count_keys(keys: Array, counts: Array, most: int) -> None:
-    for key in keys:
-        slot = key % np.uint64(len(counts))
+    for slot in keys % np.uint64(len(counts)):  # divided first, so that the cache misses overlap
         counts[slot] = min(counts[slot] + 1, most)
 
 
-def _seen_pairs(parts: Sequence[Derivations], replay: _Replay, index: KeyIndex, width: int) -> Array:
+@compiled
+def _keys_counted(keys: Array, counts: Array, times: int) -> Array:
+    """Moves them to the front of `keys`."""
+    slots, kept = keys % np.uint64(len(counts)), np.uint64(0)
+    for i in range(len(keys)):
+        slots[i] = counts[slots[i]]
+    for i in range(len(keys)):
+        keys[kept] = keys[i]
+        kept += np.uint64(slots[i] == times)
+    return keys[:kept]
+
+
+def _seen_pairs(parts: Iterable[Derivations], replay: _Replay, index: KeyIndex, width: int) -> Array:
     """feature * width + action, in order, for each action that was taken where the feature held."""
-    seen = Numbering.of(room=len(index))
-    for part in track(parts, "Pairing features with actions"):
-        starts, keys = replay.keys(part)
-        found = index.find(keys).astype(np.int64)
-        seen.number((found * width + np.repeat(part.actions, np.diff(starts)))[found >= 0], add=True)
-    return np.sort(seen.keys[: seen.size])
+    seen = np.zeros((len(index) + 1) * width // 8 + 1, np.uint8)
+    for part in parts:
+        starts, keys, _ = replay.keys(part)
+        _mark_pairs(starts, index.find(keys), part.actions, width, seen)
+    marked = np.flatnonzero(seen)
+    bits = np.flatnonzero(np.unpackbits(seen[marked], bitorder="little"))
+    pairs = 8 * marked[bits >> 3] + (bits & 7) - width
+    return pairs[pairs >= 0]
+
+
+@compiled
+def _mark_pairs(starts: Array, features: Array, actions: Array, width: int, seen: Array) -> None:
+    """One bit for each pair, starting with those of the feature -1."""
+    for row in range(len(actions)):
+        for entry in range(starts[row], starts[row + 1]):
+            pair = (features[entry] + 1) * width + actions[row]
+            seen[pair >> 3] |= 1 << (pair & 7)
 
 
 def _pruned(index: KeyIndex, layout: Layout, weights: Array) -> tuple[KeyIndex, Layout, Array]:

@@ -39,8 +39,6 @@ class PcfgParser(Parser):
     lexicon: ListedLexicon | SmoothedLexicon
     history: History | None = None
 
-    batch_words = 1024
-
     def __repr__(self) -> str:
         return f"<PcfgParser: {len(self.labels):,} symbols, {len(self.log_weights):,} rules>"
 
