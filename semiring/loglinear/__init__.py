@@ -4,7 +4,7 @@ from semiring.loglinear.batches import Batch, Choices, Decisions, Deferred, grou
 from semiring.loglinear.classifier import Classifier
 from semiring.loglinear.crf import CRF
 from semiring.loglinear.keyed import keyed_model, normalise, score_keys
-from semiring.loglinear.keys import KeyIndex
+from semiring.loglinear.keys import KeyIndex, find_keys
 from semiring.loglinear.layout import Layout
 from semiring.loglinear.names import Features, NameIndex
 from semiring.loglinear.objective import Objective
@@ -30,6 +30,7 @@ __all__ = [
     "Options",
     "Rows",
     "Structures",
+    "find_keys",
     "grouped_log_softmax",
     "keyed_model",
     "log_softmax",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from semiring.compilation import compiled
-from semiring.loglinear.keys import KeyIndex, probe
+from semiring.loglinear.keys import KeyIndex, find_keys
 from semiring.loglinear.layout import Layout, score_rows
 from semiring.loglinear.rows import Array
 
@@ -21,7 +21,7 @@ def keyed_model(index: KeyIndex, layout: Layout, weights: Array) -> tuple[Any, .
 def score_keys(model: tuple[Any, ...], starts: Array, keys: Array) -> Array:
     """scores[row, label], where row r has `keys[starts[r]:starts[r + 1]]`. The starts are not checked."""
     slots, weights, width, firsts, labels = model
-    return score_rows(starts, probe(keys, slots, False), None, weights, width, firsts, labels)
+    return score_rows(starts, find_keys(keys, slots, np.bool_(False)), None, weights, width, firsts, labels)
 
 
 @compiled

@@ -24,7 +24,7 @@ class KeyIndex:
         self.keys = np.ascontiguousarray(keys, np.uint64)
         bits = max(4, (3 * len(self.keys)).bit_length())
         self.slots = np.zeros((1 << bits, 2), np.uint64)  # key and position side by side, on one cache line
-        probe(self.keys, self.slots, True)
+        find_keys(self.keys, self.slots, True)
 
     @staticmethod
     def of(keys: Array, min_count: int = 1) -> KeyIndex:
@@ -51,7 +51,7 @@ class KeyIndex:
 
     def find(self, keys: Array) -> Array:
         """The position of each key, or -1, in an array of the same shape."""
-        return probe(keys.astype(np.uint64, copy=False).ravel(), self.slots, False).reshape(keys.shape)
+        return find_keys(keys.astype(np.uint64, copy=False).ravel(), self.slots, False).reshape(keys.shape)
 
 
 def _at_most(keys: Array, copies: int) -> Array:
@@ -63,7 +63,8 @@ def _at_most(keys: Array, copies: int) -> Array:
 
 
 @compiled
-def probe(keys: Array, slots: Array, insert: bool) -> Array:
+def find_keys(keys: Array, slots: Array, insert: bool | np.bool_) -> Array:
+    """`KeyIndex.find` for compiled code, from the index's `slots`."""
     found, last = np.empty(len(keys), np.int32), np.uint64(len(slots) - 1)
     shift = np.uint64(65 - math.frexp(float(len(slots)))[1])
     for i in range(len(keys)):  # no branch here, so that the cache misses overlap; it settles most keys

@@ -165,7 +165,7 @@ def list_pairs(
     width: int,
     partial: Array,
     whole: Array,
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """Fills `partial` with (weight, entry) for a row's pairs, and `whole` with (first weight, entry) for those of its
     attributes that have many labels and lack none; returns both counts.
 

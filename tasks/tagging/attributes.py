@@ -17,13 +17,11 @@ from tasks.files.model_file import SavedModel
 from tasks.tagging.corpus import Text
 from tasks.tagging.lexicon import Lexicon
 from tasks.tagging.spelling import spell
-from tasks.tagging.templates import IN_CONTEXT, OF_KNOWN_WORD, WITH_HISTORY
+from tasks.tagging.templates import OF_KNOWN_WORD, WITH_HISTORY, builtin_scores
 from tasks.tagging.weights import Weights
 
 FeatureFunction: TypeAlias = Callable[[Sequence[str], int], Features]
 """(words, position) -> the token's attributes. Each is paired with each tag."""
-
-_BLOCK = 1024  # rows whose keys fit the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +32,11 @@ class Attributes:
     features: FeatureFunction | None
 
     def scores(self, text: Text, weights: Weights) -> Array:
-        """scores[token, tag], with what depends on the word alone added up once a word."""
+        """scores[token, tag]."""
         if self.lexicon is None:
             scores = np.zeros((len(text.tokens), weights.layout.labels), np.float32)
         else:
-            described = self.lexicon.describe(spell(text.words))
-            of_words = np.zeros((len(described), weights.layout.labels), np.float32)
-            _add(of_words, weights, lambda block: OF_KNOWN_WORD.keys_of_words(described[block]))
-            scores = of_words.take(text.tokens, axis=0)
-            views = IN_CONTEXT.views(described, text.tokens, text.lengths)
-            _add(scores, weights, lambda block: IN_CONTEXT.keys(described, views[block]))
+            scores = builtin_scores(self.lexicon.describe(spell(text.words)), text.tokens, text.lengths, weights.model)
         if self.features is not None:
             own, keys = users_attributes(self.features, text)
             scores += weights.scores(Rows(own.starts, weights.index.find(keys)[own.columns], own.values))
@@ -61,12 +54,6 @@ class Attributes:
     @staticmethod
     def load(saved: SavedModel, builtin: bool, features: FeatureFunction | None) -> Attributes:
         return Attributes(Lexicon.load(saved) if builtin else None, saved.function("features", features))
-
-
-def _add(scores: Array, weights: Weights, keys_of: Callable[[slice], Array]) -> None:
-    for first in range(0, len(scores), _BLOCK):
-        block = slice(first, first + _BLOCK)
-        scores[block] += weights.scores_of_keys(keys_of(block))
 
 
 def users_attributes(features: FeatureFunction, text: Text) -> tuple[Rows, Array]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from semiring import compiled, loglinear
-from semiring.loglinear import Array, Decisions, KeyIndex, Layout, NameIndex, Rows
+from semiring import loglinear
+from semiring.loglinear import Array, Decisions, KeyIndex, Layout, NameIndex, Rows, normalise
 from tasks.files.model_file import SavedModel
 from tasks.tagging.corpus import Corpus
 from tasks.tagging.lexicon import COLUMNS, Lexicon, LexiconCounter, folds_of
@@ -130,10 +130,10 @@ class LogLinearGuesser:
         options = loglinear.Options(method="adagrad", iterations=passes, rate=0.1, dropout=0.2, seed=seed)
         fit = loglinear.train(batches, layout, options, description="Guesser")
         guesser = LogLinearGuesser(counter.lexicon(), Weights.trained(index, layout, fit.weights))
-        return guesser, _softmax(guesser.weights.scores_of_keys(keys))
+        return guesser, np.exp(normalise(guesser.weights.scores_of_keys(keys)))
 
     def probabilities(self, words: Words, spelt: Array) -> Array:
-        return _softmax(self.weights.scores_of_keys(OF_WORD.keys_of_words(self.lexicon.describe(spelt))))
+        return np.exp(normalise(self.weights.scores_of_keys(OF_WORD.keys_of_words(self.lexicon.describe(spelt)))))
 
     def contents(self) -> dict[str, Any]:
         return self.lexicon.contents() | self.weights.contents()
@@ -141,18 +141,3 @@ class LogLinearGuesser:
     @staticmethod
     def load(saved: SavedModel, tag_count: int) -> LogLinearGuesser:
         return LogLinearGuesser(Lexicon.load(saved), Weights.load(saved, tag_count))
-
-
-@compiled
-def _softmax(scores: Array) -> Array:
-    """In place. It is compiled because numpy's fixed costs would be most of the time of a lone sentence's guesses."""
-    for row in scores:
-        peak, total = row[0], np.float32(0)
-        for score in row:
-            peak = max(peak, score)
-        for tag in range(len(row)):
-            row[tag] = np.exp(row[tag] - peak)
-            total += row[tag]
-        for tag in range(len(row)):
-            row[tag] /= total
-    return scores

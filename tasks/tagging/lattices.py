@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import semiring
-from grammars import CandidateTrellis, candidate_trellis, tag_sequences
+from grammars import CandidateTrellis, tag_sequences
 from semiring.loglinear import Array
 from tasks.tagging.corpus import Text
 
@@ -105,14 +105,11 @@ class Chain:
         return self.graph().marginals("emit")["emit"].reshape(self.emit.shape)
 
     def pair_marginals(self) -> Array:
-        """The transitions are shared, so their own marginals are summed over positions; explicit edges are not."""
-        tokens, tag_count = self.emit.shape
-        counts, tags = np.full(tokens, tag_count), np.tile(np.arange(tag_count), tokens)
-        edges = candidate_trellis(counts, self.text.lengths, order=1)
-        before, after = edges.current[edges.tails], edges.current[edges.heads]
-        weight = np.append(self.emit.astype(np.float64), 0.0)[after]
-        weight += np.where((before < 0) | (after < 0), 0, self.transition[before % tag_count, after % tag_count])
-        return Trellis(self.text, edges, weight, counts, tags, tag_count).pair_marginals()
+        shape, lengths = (len(self.emit), *self.transition.shape), self.text.lengths
+        transition = semiring.Packed(np.broadcast_to(self.transition, shape), lengths)
+        return _placed_transitions(semiring.Packed(self.emit, lengths), transition).marginals("transition")[
+            "transition"
+        ]
 
     def allows(self, tags: Array) -> Array:
         return tags >= 0
@@ -125,6 +122,21 @@ class Chain:
 
 
 Lattice: TypeAlias = Trellis | Chain
+
+
+@semiring.builder(emit="batch n tags", transition="batch n tags tags")
+def _placed_transitions(g: semiring.Recurrence, emit: semiring.Table, transition: semiring.Table) -> Any:
+    """`tag_sequences` with a table of transitions into each position, whose marginals are then not summed."""
+    n, tags = emit.shape
+    state, tagging = g.items("state", n, tags), g.items("tagging")
+    tag, previous = g.index(tags), g.index(tags)
+    g.rule(state[0, tag], emit[0, tag], where=n > 0)
+    for t in g.steps(1, n):
+        g.rule(state[t, tag], state[t - 1, previous], transition[t, previous, tag], emit[t, tag])
+    g.rule(tagging, state[n - 1, tag], where=n > 0)
+    g.exactly_one(emit, axis=0)
+    g.exactly_one(state, axis=0)
+    return tagging
 
 
 @semiring.compiled

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semiring import compiled
-from semiring.loglinear import Array, KeyIndex
+from semiring.loglinear import Array, KeyIndex, find_keys
 from tasks.files.model_file import SavedModel
 from tasks.tagging import spelling
 from tasks.tagging.corpus import pair_counts
@@ -45,7 +45,7 @@ class Lexicon:
 
     def describe(self, spelt: Array) -> Array:
         """keys[word, column]: the spelling's columns, then the lexicon's."""
-        return _describe(spelt, self.entries.find(_relatives(spelt)), self.summaries)
+        return _describe(spelt, self.entries.slots, self.summaries)
 
     def contents(self) -> dict[str, Any]:
         return {"lexicon_keys": self.entries.keys, "lexicon_summaries": self.summaries}
@@ -75,9 +75,10 @@ def _relatives(spelt: Array) -> Array:
 
 
 @compiled
-def _describe(spelt: Array, found: Array, summaries: Array) -> Array:
+def _describe(spelt: Array, slots: Array, summaries: Array) -> Array:
     """The last summary is all 0, which serves the entry -1."""
-    keys = np.empty((len(spelt), COLUMNS), np.uint64)
+    asked, keys = _relatives(spelt), np.empty((len(spelt), COLUMNS), np.uint64)
+    found = find_keys(asked.ravel(), slots, np.bool_(False)).reshape(asked.shape)
     for word in range(len(keys)):
         for column in range(spelling.COLUMNS):
             keys[word, column] = spelt[word, column]

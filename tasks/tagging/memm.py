@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from grammars import candidate_trellis
-from semiring import loglinear
-from semiring.loglinear import Array, Decisions, log_softmax
+from semiring import compiled, loglinear
+from semiring.loglinear import Array, Decisions, normalise
 from semiring.training import Checkpoint, Client
 from tasks.files.model_file import SavedModel
 from tasks.tagging.attributes import FeatureFunction
@@ -18,8 +18,8 @@ from tasks.tagging.lattices import Trellis, likeliest
 from tasks.tagging.linear import LinearTagger, batch_size, batches, damping, layout_for, trainer_options
 from tasks.tagging.options import Options
 from tasks.tagging.training_rows import TrainingRows
-from tasks.tagging.weights import Weights, finite
-from tasks.tagging.words import mixed
+from tasks.tagging.weights import Weights, finite, score_templates
+from tasks.tagging.words import mix
 
 _LEAST_SHARE = 0.0009  # a tag is ruled out if, under an average history, it is this much less likely than the best
 _MOST_CANDIDATES = 8
@@ -69,24 +69,16 @@ class MaximumEntropyTagger(LinearTagger):
         )
 
     def lattice(self, text: Text) -> Trellis:
-        emit, boundary = self.attributes.scores(text, self.weights), len(self.tags)
+        emit = self.attributes.scores(text, self.weights)
         usual = emit + self.usual_history
         least = _LEAST_SHARE if len(self.tags) > _FEW_TAGS else 0.0
         token, tag = likeliest(np.exp(usual - usual.max(axis=1, keepdims=True)), least, _MOST_CANDIDATES)
         counts = np.bincount(token, minlength=len(emit))
         edges = candidate_trellis(counts, text.lengths, self.options.order - 1)
-        # Every edge out of one item has the same history, so each item is normalised once.
-        candidate = edges.current[edges.heads]
-        inside = np.flatnonzero(candidate >= 0)
-        tails, candidate = edges.tails[inside], candidate[inside]
-        next_token = np.full(len(edges.current), -1)
-        next_token[tails] = token[candidate]
-        items = np.flatnonzero(next_token >= 0)
-        tags, tokens = np.append(tag, boundary), next_token[items]
-        history = tags[edges.previous[items]], tags[edges.current[items]], self.attributes.partners(text)[tokens]
-        local = log_softmax(emit[tokens] + self.weights.scores_of_keys(_history_keys(*history, self.options.order)))
-        weight = np.zeros(len(edges.heads))
-        weight[inside] = local[(np.cumsum(next_token >= 0) - 1)[tails], tag[candidate]]
+        trellis = edges.heads, edges.tails, edges.previous, edges.current
+        weight = _score_edges(
+            *trellis, token, tag, emit, self.attributes.partners(text), self.options.order, self.weights.model
+        )
         return Trellis(text, edges, weight, counts, tag, len(self.tags))
 
     def emission_scores(self, text: Text) -> Array:
@@ -97,7 +89,7 @@ class MaximumEntropyTagger(LinearTagger):
         keys = _history_keys(
             *np.divmod(np.arange(size**2), size), np.zeros((size**2, 0), np.uint64), self.options.order
         )
-        return np.pad(log_softmax(self.weights.scores_of_keys(keys)), ((0, 0), (0, 1))).reshape(size, size, size)
+        return np.pad(normalise(self.weights.scores_of_keys(keys)), ((0, 0), (0, 1))).reshape(size, size, size)
 
     def contents(self) -> dict[str, Any]:
         return super().contents() | {"usual_history": self.usual_history}
@@ -107,7 +99,53 @@ class MaximumEntropyTagger(LinearTagger):
         return {"usual_history": finite(saved, "usual_history", np.float64, (tag_count,))}
 
 
+@compiled
 def _history_keys(before: Array, previous: Array, partners: Array, order: int) -> Array:
-    bigram = mixed(mixed(previous.astype(np.uint64), 1 << 50), 0)
-    longer = [mixed(bigram, before + 1), mixed(mixed(before.astype(np.uint64), 2 << 50), 0)] if order == 3 else []
-    return np.column_stack([bigram, *longer, mixed(partners, bigram[:, None])])
+    own, zero = 3 if order == 3 else 1, np.uint64(0)
+    keys = np.empty((len(previous), own + partners.shape[1]), np.uint64)
+    for row in range(len(keys)):
+        keys[row, 0] = bigram = mix(mix(np.uint64(previous[row]), np.uint64(1 << 50)), zero)
+        if order == 3:
+            keys[row, 1] = mix(bigram, np.uint64(before[row] + 1))
+            keys[row, 2] = mix(mix(np.uint64(before[row]), np.uint64(2 << 50)), zero)
+        for partner in range(partners.shape[1]):
+            keys[row, own + partner] = mix(partners[row, partner], bigram)
+    return keys
+
+
+@compiled
+def _score_edges(
+    heads: Array,
+    tails: Array,
+    previous: Array,
+    current: Array,
+    tokens: Array,
+    tags: Array,
+    emit: Array,
+    partners: Array,
+    order: int,
+    model: tuple[Any, ...],
+) -> Array:
+    """`tokens` and `tags` are those of the candidates. Edges out of one item share its normaliser."""
+    boundary = emit.shape[1]
+    next_token, weight = np.full(len(current), -1), np.zeros(len(heads))
+    for edge in range(len(heads)):
+        if current[heads[edge]] >= 0:
+            next_token[tails[edge]] = tokens[current[heads[edge]]]
+    row_of, items = np.empty(len(current), np.int64), np.flatnonzero(next_token >= 0)
+    history, own = np.empty((2, len(items)), np.int64), np.empty((len(items), partners.shape[1]), np.uint64)
+    for row, item in enumerate(items):
+        row_of[item] = row
+        history[0, row] = tags[previous[item]] if previous[item] >= 0 else boundary
+        history[1, row] = tags[current[item]] if current[item] >= 0 else boundary
+        for partner in range(partners.shape[1]):
+            own[row, partner] = partners[next_token[item], partner]
+    local = score_templates(model, _history_keys(history[0], history[1], own, order))
+    for row, item in enumerate(items):
+        for tag in range(boundary):
+            local[row, tag] += emit[next_token[item], tag]
+    normalise(local)
+    for edge in range(len(heads)):
+        if current[heads[edge]] >= 0:
+            weight[edge] = local[row_of[tails[edge]], tags[current[heads[edge]]]]
+    return weight

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,12 +34,14 @@ from tasks.tagging.spelling import (
     SUFFIX,
     WORD,
 )
+from tasks.tagging.weights import score_templates
 from tasks.tagging.words import mix
 
 Template = Sequence[tuple[int, int]]
 """Pairs of an offset from the token and a column of that word's keys."""
 
 _STRIP = 64
+_BLOCK = 1024  # rows whose keys fit the cache
 _NONE = np.uint64(0)
 _FIRST, _LAST, _STYLE = 100, 101, 102  # in place of an offset: things about the whole sentence
 
@@ -94,36 +97,66 @@ _IN_CONTEXT: list[Template] = [
 ]
 
 
-class Templates:
+class Templates(NamedTuple):
     """Turns the keys of words into the keys of tokens' attributes."""
 
-    def __init__(self, templates: Sequence[Template], first: int = 0) -> None:
+    offsets: Array
+    parts: Array  # [part, 2]: a place among the offsets, and a column
+    rows: Array  # for each template: a seed, a length, and that many parts
+
+    @staticmethod
+    def of(templates: Sequence[Template], first: int = 0) -> Templates:
         """Templates are numbered from `first`, so that two sets make different keys."""
         parts = sorted({part for template in templates for part in template})
         offsets = sorted({offset for offset, _ in parts})
-        self._offsets = np.array(offsets)
-        self._parts = np.array([(offsets.index(offset), column) for offset, column in parts], np.uint64)
-        self._templates = np.zeros((len(templates), 2 + max(map(len, templates))), np.uint64)
-        for number, template in enumerate(templates):  # a seed, a length, and that many parts
+        rows = np.zeros((len(templates), 2 + max(map(len, templates))), np.uint64)
+        for number, template in enumerate(templates):
             row = (first + number + 1) << 40, len(template), *map(parts.index, template)
-            self._templates[number, : len(row)] = row
+            rows[number, : len(row)] = row
+        places = [(offsets.index(offset), column) for offset, column in parts]
+        return Templates(np.array(offsets), np.array(places, np.uint64), rows)
 
-    def views(self, described: Array, tokens: Array, lengths: Array) -> Array:
-        """For each token, the words that the templates look at."""
-        return _views(tokens, lengths, described, self._offsets)
-
-    def keys(self, described: Array, views: Array) -> Array:
+    def keys(self, described: Array, tokens: Array, lengths: Array) -> Array:
         """keys[token, template] from described[word, column]."""
-        return _conjoin(described, views, self._parts, self._templates)
+        return _conjoin(described, _views(tokens, lengths, described, self.offsets), self.parts, self.rows)
 
     def keys_of_words(self, described: Array) -> Array:
         """keys[word, template], for templates that look at nothing but the word itself."""
-        return self.keys(described, np.arange(len(described), dtype=np.int32).reshape(-1, 1))
+        return _conjoin(described, np.arange(len(described), dtype=np.int32).reshape(-1, 1), self.parts, self.rows)
 
 
-OF_WORD, IN_CONTEXT = Templates(_OF_WORD), Templates(_IN_CONTEXT, first=len(_OF_KNOWN_WORD))
-OF_KNOWN_WORD = Templates(_OF_KNOWN_WORD)
+OF_WORD, IN_CONTEXT = Templates.of(_OF_WORD), Templates.of(_IN_CONTEXT, first=len(_OF_KNOWN_WORD))
+OF_KNOWN_WORD = Templates.of(_OF_KNOWN_WORD)
 WITH_HISTORY = [_OF_KNOWN_WORD.index(_own(column)) for column in (FOLDED, TAGS, SHAPE)]  # an MEMM adds the previous tag
+
+
+def builtin_scores(described: Array, tokens: Array, lengths: Array, model: tuple[Any, ...]) -> Array:
+    """scores[token, tag], with what depends on the word alone added up once a word."""
+    return _scores(described, tokens, lengths, model, *OF_KNOWN_WORD[1:], *IN_CONTEXT)
+
+
+@compiled
+def _scores(
+    described: Array,
+    tokens: Array,
+    lengths: Array,
+    model: tuple[Any, ...],
+    word_parts: Array,
+    word_rows: Array,
+    offsets: Array,
+    parts: Array,
+    rows: Array,
+) -> Array:
+    words = np.arange(len(described), dtype=np.int32).reshape(-1, 1)
+    of_words = score_templates(model, _conjoin(described, words, word_parts, word_rows))
+    views, scores = _views(tokens, lengths, described, offsets), np.empty((len(tokens), of_words.shape[1]), np.float32)
+    for first in range(0, len(tokens), _BLOCK):
+        in_context = score_templates(model, _conjoin(described, views[first : first + _BLOCK], parts, rows))
+        for i in range(len(in_context)):
+            token, word = np.uint64(first + i), np.uint64(tokens[first + i])
+            for tag in range(scores.shape[1]):
+                scores[token, tag] = of_words[word, tag] + in_context[i, tag]
+    return scores
 
 
 @compiled

@@ -71,7 +71,7 @@ class TrainingRows:
         entries = self._entries[tokens]
         keys = np.zeros((len(tokens), 0), np.uint64)
         if self.attributes.lexicon is not None:
-            keys = IN_CONTEXT.keys(self._described, IN_CONTEXT.views(self._described, entries, lengths))
+            keys = IN_CONTEXT.keys(self._described, entries, lengths)
         if self._history is None:
             return keys
         return np.hstack([keys, self._history(self._corpus.gold[tokens], lengths, self._partners[entries])])

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from semiring import SemiringError
-from semiring.loglinear import Array, KeyIndex, Layout, Rows
+from semiring import compiled
+from semiring.loglinear import Array, KeyIndex, Layout, Rows, keyed_model, score_keys
 from tasks.files.model_file import SavedModel
 
 _NEGLIGIBLE = 0.15  # the length of a row of weights; dropping the shorter ones halves a model and costs no accuracy
@@ -40,7 +41,12 @@ class Weights:
 
     def scores_of_keys(self, keys: Array) -> Array:
         """scores[row, tag] from keys[row, template]."""
-        return self.scores(Rows.fixed(self.index.find(keys)))
+        return score_templates(self.model, keys)
+
+    @cached_property
+    def model(self) -> tuple[Any, ...]:
+        """For compiled code."""
+        return keyed_model(self.index, self.layout, self.values)
 
     def contents(self) -> dict[str, Any]:
         return {"keys": self.index.keys, "weights": self.values, **layout_contents(self.layout)}
@@ -52,6 +58,11 @@ class Weights:
         return Weights(KeyIndex(keys), layout, finite(saved, "weights", np.float32, (layout.size,)))
 
 
+@compiled
+def score_templates(model: tuple[Any, ...], keys: Array) -> Array:
+    return score_keys(model, np.arange(len(keys) + 1) * keys.shape[1], keys.ravel())
+
+
 def layout_contents(layout: Layout) -> dict[str, Any]:
     return {} if layout.pairs is None else {"pair_starts": layout.pairs.starts, "pair_labels": layout.pairs.columns}
 
@@ -61,11 +72,8 @@ def load_layout(saved: SavedModel, attributes: int, labels: int) -> Layout:
         return Layout(attributes, labels)
     columns = saved.indices("pair_labels", np.int32, stop=labels)
     starts = saved.offsets("pair_starts", np.int64, rows=attributes, total=len(columns))
-    try:
+    with saved.blamed():
         return Layout(attributes, labels, Rows(starts, columns))
-    except SemiringError as error:
-        saved.require(False, str(error))
-        raise
 
 
 def finite(saved: SavedModel, name: str, dtype: type, shape: tuple[int | None, ...]) -> Array:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grammars.numbering import find_slot
 from semiring import SemiringError, compiled
 from semiring.loglinear import Array
 
@@ -34,16 +35,7 @@ class Words:
     @staticmethod
     def distinct(sentences: Sequence[Sequence[str]]) -> tuple[Words, Array]:
         """Each word once, in the order of first sight; and the place among them of each token."""
-        try:
-            joined = "\0".join([*map("\0".join, filter(len, sentences)), ""])
-        except TypeError:
-            require_strings(itertools.chain(*sentences), "word")
-            raise
-        codes = np.frombuffer(joined.encode(*_CODEC), np.uint32)
-        marks = codes
-        if joined.count("\0") != sum(map(len, sentences)):  # some word holds a NUL of its own
-            marks = np.ones_like(codes)
-            marks[np.cumsum([len(word) + 1 for word in itertools.chain(*sentences)]) - 1] = 0
+        codes, marks = _encoded(sentences)
         spans, keys, places = _distinct(codes, marks)
         return Words(codes, spans, keys), places
 
@@ -56,6 +48,25 @@ class Words:
 
     def take(self, words: Array) -> Words:
         return Words(self.codes, self.spans.take(words, axis=0), self.keys.take(words))
+
+
+def joined_keys(heads: Sequence[str], joint: str, tails: Sequence[str], paired: Array) -> Array:
+    """The key that `Words` gives each head; or, if it is `paired`, the head with the joint and the next tail."""
+    return _joined_keys(*_encoded([heads, tails]), ord(joint), paired)
+
+
+def _encoded(sentences: Sequence[Sequence[str]]) -> tuple[Array, Array]:
+    """The words' characters, with a NUL after each word; and marks that are 0 just there."""
+    try:
+        joined = "\0".join([*map("\0".join, filter(len, sentences)), ""])
+    except TypeError:
+        require_strings(itertools.chain(*sentences), "word")
+        raise
+    codes = marks = np.frombuffer(joined.encode(*_CODEC), np.uint32)
+    if len(codes) - np.count_nonzero(codes) != sum(map(len, sentences)):  # some word holds a NUL of its own
+        marks = np.ones_like(codes)
+        marks[np.cumsum([len(word) + 1 for word in itertools.chain(*sentences)]) - 1] = 0
+    return codes, marks
 
 
 def require_strings(things: Iterable[object], kind: str) -> None:
@@ -77,36 +88,40 @@ def mixed(keys: Array, parts: Array | int) -> Array:
 
 
 @compiled
-def _distinct(codes: Array, marks: Array) -> tuple[Array, Array, Array]:
-    """A word stops at each mark of 0."""
-    stops = np.flatnonzero(marks == 0)
-    keys, first = np.empty(len(stops), np.uint64), 0
-    for token, stop in enumerate(stops):
-        key = SEED
-        for i in range(first, stop):
-            key = mix(key, np.uint64(codes[np.uint64(i)]))
-        keys[token], first = ~key, int(stop) + 1
-    firsts, places = first_sights(keys)
-    spans = np.empty((len(firsts), 2), np.int64)
-    for word, i in enumerate(firsts):
-        spans[word, 0], spans[word, 1], keys[word] = stops[i - 1] + 1 if i else 0, stops[i], keys[i]
-    return spans, keys[: len(firsts)], places
+def _extended(key: np.uint64, codes: Array, marks: Array, first: Any) -> tuple[np.uint64, Any]:
+    """The key with the word at `first` mixed in, and where the next word starts."""
+    while marks[np.uint64(first)]:
+        key = mix(key, np.uint64(codes[np.uint64(first)]))
+        first += 1
+    return key, first + 1
 
 
 @compiled
-def first_sights(keys: Array) -> tuple[Array, Array]:
-    """Where each distinct key first occurs, in order; and the place among those of each key. Keys must be mixed."""
-    size = 16
-    while size < 2 * len(keys):
+def _joined_keys(codes: Array, marks: Array, joint: int, paired: Array) -> Array:
+    keys, first = np.empty(len(paired), np.uint64), np.int64(0)
+    for head in range(len(keys)):
+        keys[head], first = _extended(SEED, codes, marks, first)
+    for head, key in enumerate(keys):
+        if paired[head]:
+            key, first = _extended(mix(key, np.uint64(joint)), codes, marks, first)
+        keys[head] = ~key
+    return keys
+
+
+@compiled
+def _distinct(codes: Array, marks: Array) -> tuple[Array, Array, Array]:
+    tokens, size = 0, 16
+    for mark in marks:
+        tokens += mark == 0
+    while size < 2 * tokens:
         size *= 2
-    slots, firsts, places = np.full(size, -1, np.int32), np.empty(len(keys), np.int64), np.empty(len(keys), np.int32)
-    count, last = 0, np.uint64(size - 1)
-    for i, key in enumerate(keys):
-        slot = key & last
-        while slots[slot] >= 0 and keys[slots[slot]] != key:
-            slot = (slot + np.uint64(1)) & last
+    spans, keys, places = np.empty((tokens, 2), np.int64), np.empty(tokens, np.uint64), np.empty(tokens, np.int32)
+    slots, count, first = np.full(size, -1, np.int32), 0, np.int64(0)
+    for token in range(tokens):
+        key, following = _extended(SEED, codes, marks, first)
+        slot = find_slot(slots, keys.view(np.int64), int(np.int64(~key)))
         if slots[slot] < 0:
-            slots[slot], firsts[count], places[i] = i, i, count
+            slots[slot], keys[count], spans[count, 0], spans[count, 1] = count, ~key, first, following - 1
             count += 1
-        places[i] = places[slots[slot]]
-    return firsts[:count], places
+        places[token], first = slots[slot], following
+    return spans[:count], keys[:count], places

@@ -76,7 +76,7 @@ def explore(
 def _search(
     rows: Array, pool: Array, words: int, tables: Tables, plan: Plan, model: Any, adjust: Any, width: int, margin: float
 ) -> tuple[Array, Array]:
-    sentences, used, count, merge = len(pool), len(rows), np.int64(0), np.bool_(adjust is None)
+    sentences, used, count, merge = len(pool), len(rows), 0, adjust is None
     scores, finished = np.zeros(sentences), np.full(sentences, -np.inf)
     edges, log_weights = np.empty((0, 4), np.int32), np.empty(0)
     while len(pool):
@@ -116,7 +116,7 @@ def _progress(rows: Array, pool: Array, state: int) -> int:
 
 @compiled
 def _choose(rows: Array, pool: Array, scores: Array, finished: Array, width: int, margin: float) -> tuple[Array, Array]:
-    """The places of the states to expand now, and those states. Their rivals that fall off the beam get the score -inf."""
+    """The places of the states to expand now, and those states. Rivals that fall off the beam get the score -inf."""
     chosen, states, taken = np.empty(len(pool), np.int64), np.empty_like(pool), 0
     best, keys = np.empty(width), np.empty(width, np.int64)
     first = 0

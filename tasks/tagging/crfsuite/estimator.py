@@ -13,7 +13,7 @@ import numpy as np
 
 from semiring import SemiringError, loglinear
 from semiring.loglinear import Array
-from tasks.tagging.crfsuite.items import Item
+from tasks.tagging.crfsuite.items import Item, listed
 from tasks.tagging.crfsuite.metrics import flat_accuracy_score
 from tasks.tagging.crfsuite.model import FeatureRules, NamedChain
 from tasks.tagging.lattices import Chain
@@ -100,7 +100,8 @@ class CRF:
         return np.fromiter(found, object)
 
     def predict_single(self, xseq: Sequence[Item]) -> list[str]:
-        return self.predict([xseq])[0]
+        (chain,) = self._lattices([xseq])
+        return list(map(self._model.labels.__getitem__, decode(chain, "viterbi").tolist()))
 
     def predict_marginals_single(self, xseq: Sequence[Item]) -> list[dict[str, float]]:
         return self.predict_marginals([xseq])[0]
@@ -173,7 +174,7 @@ class CRF:
         return self.model_
 
     def _lattices(self, X: Sequences) -> Iterator[Chain]:
-        return map(self._model.lattice, chunks(items if isinstance(items, Sequence) else list(items) for items in X))
+        return map(self._model.lattice, chunks(map(listed, X)))
 
     def _options(self) -> loglinear.Options:
         l2 = 2 * (1.0 if self.c2 is None else self.c2)

@@ -2,83 +2,101 @@
 
 from __future__ import annotations
 
+import math
 from array import array
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import chain, repeat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, compress, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from semiring import SemiringError
-from semiring.loglinear import Array, NameIndex, Rows, starts_of
-from tasks.tagging.corpus import numbering
-from tasks.tagging.words import first_sights, mixed
+from semiring.loglinear import KeyIndex, NameIndex, Rows
+from tasks.tagging.words import Words, joined_keys
 
 Item: TypeAlias = Mapping[str, Any] | Iterable[str]
 
 _TEXT = str, bytes
+_PIECE = 1024  # tokens whose features stay in the cache
+_NEGATED = bytes.maketrans(b"\0\1", b"\1\0")
 
 
-def read_items(sequences: Iterable[Iterable[Item]], index: NameIndex, *, grow: bool = False) -> tuple[Rows, Array]:
-    """A row for each token, and the length of each sequence.
+def listed(sequence: Iterable[Item]) -> Sequence[Item]:
+    if isinstance(sequence, str | dict):
+        raise SemiringError("expected a list of sequences, each a list with the features of each token")
+    return sequence if isinstance(sequence, list) else list(sequence)
 
-    Keys and values are only numbered as they go by; what they mean is worked out once for each distinct pair.
-    """
-    keys, values = numbering(), numbering()
-    key_numbers, value_numbers, sizes, lengths = array("I"), array("I"), array("q"), array("q")
-    for sequence in sequences:
-        if isinstance(sequence, str | dict):
-            raise SemiringError("expected a list of sequences, each a list with the features of each token")
-        items: list[Any] = list(sequence)
+
+def read_items(items: Iterable[Item], index: NameIndex, *, grow: bool = False) -> Rows:
+    """A row for each token. A key with a string is the attribute `key:string`; with a number, it is `key`."""
+    amounts = array("d")
+
+    def named() -> Iterator[list[str]]:
+        for item in items:
+            names: list[str] = []
+            _flatten(item, "", names, amounts)
+            yield names
+
+    rows, values = index.rows(named(), grow=grow), np.asarray(amounts)
+    return Rows(rows.starts, rows.columns, None if (values == 1).all() else values)
+
+
+class ItemReader:
+    """`read_items` for a finished index. Flat dicts are looked up by hash, with no name put together."""
+
+    def __init__(self, index: NameIndex) -> None:
+        self._index, self._keys = index, KeyIndex(Words.of(list(map(str, index.columns))).keys)
+
+    def rows(self, items: Sequence[Item]) -> Rows:
+        if len(items) > _PIECE:
+            return Rows.joined([self.rows(items[first : first + _PIECE]) for first in range(0, len(items), _PIECE)])
         try:
-            value_numbers.fromlist(list(map(values.__getitem__, chain.from_iterable(map(dict.values, items)))))
-        except TypeError:  # not flat dicts
-            if set(map(type, items)) == {list} and set(map(type, chain.from_iterable(items))) == {str}:
-                value_numbers.extend(repeat(values[1.0], sum(map(len, items))))
+            return self._flat_rows(items)
+        except (TypeError, SemiringError):  # not flat dicts of strings and finite numbers
+            return read_items(items, self._index)
+
+    def _flat_rows(self, items: Sequence[Any]) -> Rows:
+        values = list(chain.from_iterable(map(dict.values, items)))
+        is_text = bytes(map(isinstance, values, repeat(str)))
+        numbers = array("d", compress(values, is_text.translate(_NEGATED)))
+        paired, amounts = np.frombuffer(is_text, bool), None
+        keys = joined_keys(list(chain.from_iterable(items)), ":", list(compress(values, is_text)), paired)
+        if numbers.count(1.0) < len(numbers):
+            amounts = np.ones(len(values))
+            amounts[~paired] = numbers
+        return Rows(np.array([0, *accumulate(map(len, items))]), self._keys.find(keys), amounts)
+
+
+def _flatten(item: Any, prefix: str, names: list[str], amounts: array[float]) -> None:
+    if isinstance(item, dict) or (not isinstance(item, list) and isinstance(item, Mapping)):
+        for key, value in item.items():
+            name = prefix + (key if type(key) is str else _text(key))
+            if isinstance(value, _TEXT):
+                names.append(f"{name}:{value if type(value) is str else _text(value)}")
+                amounts.append(1.0)
+            elif not isinstance(value, int | float) and isinstance(value, Mapping | list | set):
+                _flatten(value, name + ":", names, amounts)
             else:
-                pairs = [list(_flattened(item, "")) for item in items]
-                value_numbers.extend(values[value] for _, value in chain.from_iterable(pairs))
-                items = [[key for key, _ in own] for own in pairs]
-        key_numbers.fromlist(list(map(keys.__getitem__, chain.from_iterable(items))))
-        sizes.extend(map(len, items))
-        lengths.append(len(items))
-    key, value = np.asarray(key_numbers), np.asarray(value_numbers)
-    # In the order of first sight, a word's attributes are neighbours in memory, which makes training faster.
-    firsts, entry = first_sights(mixed(key.astype(np.uint64) << 32, value))
-    key, value = key[firsts], value[firsts]
-    heads = np.array(list(map(_text, keys)), object)[key]
-    tails = np.array([":" + _text(one) if isinstance(one, _TEXT) else "" for one in values], object)[value]
-    amounts = np.fromiter(map(_amount, values), float, len(values))[value]
-    for wrong in np.flatnonzero(~np.isfinite(amounts))[:1]:
-        found = list(values)[value[wrong]]
-        raise SemiringError(
-            f"the feature {heads[wrong]!r} must be a string, finite number, list or dict, not {found!r}"
-        )
-    columns = index.rows([(heads + tails).tolist()], grow=grow).columns
-    return Rows(starts_of(sizes), columns[entry], None if (amounts == 1).all() else amounts[entry]), np.asarray(lengths)
-
-
-def _amount(value: Any) -> float:
-    try:
-        return 1.0 if isinstance(value, _TEXT) else float(value)
-    except (TypeError, ValueError):
-        return np.nan
-
-
-def _flattened(item: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(item, _TEXT) or not isinstance(item, Iterable):
+                names.append(name)
+                amounts.append(_amount(name, value))
+    elif isinstance(item, _TEXT) or not isinstance(item, Iterable):
         raise SemiringError(f"a token's features must be a dict or a list of strings, not {item!r}")
-    if not isinstance(item, Mapping):
-        yield from ((prefix + _text(name), 1.0) for name in (sorted(item) if isinstance(item, set) else item))
-        return
-    for key, value in item.items():
-        if isinstance(value, Mapping | list | set):
-            yield from _flattened(value, f"{prefix}{_text(key)}:")
-        else:
-            yield prefix + _text(key), value if isinstance(value, Hashable) else _amount(value)
+    else:
+        own = sorted(item) if isinstance(item, set) else list(item)
+        names += own if not prefix and set(map(type, own)) == {str} else [prefix + _text(name) for name in own]
+        amounts.extend(repeat(1.0, len(own)))
+
+
+def _amount(name: str, value: Any) -> float:
+    try:
+        if math.isfinite(value):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise SemiringError(f"the feature {name!r} must be a string, finite number, list or dict, not {value!r}")
 
 
 def _text(name: Any) -> str:
     if not isinstance(name, _TEXT):
         raise SemiringError(f"a feature's name must be a string, not {name!r}")
-    return name if isinstance(name, str) else name.decode()
+    return name.decode() if isinstance(name, bytes) else str.__str__(name)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from tasks.files.model_file import load_model, save_model
 from tasks.files.text import FilePath
 from tasks.tagging.chains import chain_batch, chain_groups, gold_cells, with_transitions
 from tasks.tagging.corpus import Text
-from tasks.tagging.crfsuite.items import Item, read_items
+from tasks.tagging.crfsuite.items import Item, ItemReader, listed, read_items
 from tasks.tagging.lattices import Chain
 from tasks.tagging.weights import finite, layout_contents, load_layout
 from tasks.tagging.words import Words
@@ -50,8 +52,14 @@ class NamedChain:
         options: loglinear.Options,
         perceptron: bool,
     ) -> NamedChain:
-        attributes = NameIndex()
-        rows, lengths = read_items(sequences, attributes, grow=True)
+        attributes, sizes = NameIndex(), list[int]()
+
+        def items() -> Iterator[Item]:
+            for sequence in map(listed, sequences):
+                sizes.append(len(sequence))
+                yield from sequence
+
+        rows, lengths = read_items(items(), attributes, grow=True), np.array(sizes, np.int64)
         gold = Text.of([labels if isinstance(labels, str) else list(labels) for labels in labellings])
         if not np.array_equal(lengths, gold.lengths):
             raise SemiringError("X and y must have as many sequences, and each sequence one label for each token")
@@ -76,11 +84,18 @@ class NamedChain:
         fit = loglinear.train(batches, layout, options, description="CRF")
         return NamedChain(list(gold.words), attributes, layout, fit.weights.astype(np.float64), fit.history)
 
-    def lattice(self, sequences: Iterable[Iterable[Item]]) -> Chain:
-        rows, lengths = read_items(sequences, self.attributes)
-        previous = Rows.fixed(len(self.attributes) + np.arange(len(self.labels))[:, None])
-        text = Text(_NO_WORDS, np.zeros(len(rows), np.int32), lengths)
-        return Chain(text, self.layout.scores(self.weights, rows), self.layout.scores(self.weights, previous))
+    def lattice(self, sequences: Sequence[Sequence[Item]]) -> Chain:
+        rows = self._reader.rows(list(chain.from_iterable(sequences)))
+        text = Text(_NO_WORDS, np.zeros(len(rows), np.int32), np.array(list(map(len, sequences))))
+        return Chain(text, self.layout.scores(self.weights, rows), self._transition)
+
+    @cached_property
+    def _reader(self) -> ItemReader:
+        return ItemReader(self.attributes)
+
+    @cached_property
+    def _transition(self) -> Array:
+        return self.layout.scores(self.weights, Rows.fixed(len(self.attributes) + np.arange(len(self.labels))[:, None]))
 
     def named_weights(self, transitions: bool) -> dict[tuple[str, str], float]:
         """The weights that are not zero, by (attribute, label) or by (previous label, label)."""

@@ -1,11 +1,14 @@
 import pickle
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from semiring import SemiringError
-from semiring.loglinear import NameIndex
+from semiring.loglinear import Layout, NameIndex
 from tasks.tagging.crfsuite import CRF, metrics
-from tasks.tagging.crfsuite.items import read_items
+from tasks.tagging.crfsuite.items import ItemReader, read_items
 from tests.tasks.tagging.conftest import SENTENCES, tags_of, words_of
 
 
@@ -80,6 +83,9 @@ def test_it_works_under_clone_and_grid_search():
         lambda: CRF().fit([[{"a": None}]], [["X"]]),
         lambda: CRF().fit([[{"a": float("nan")}]], [["X"]]),
         lambda: CRF().fit([[{1: "a"}]], [["X"]]),
+        lambda: CRF(max_iterations=1).fit(X, Y).predict([[{"size": float("inf")}]]),
+        lambda: CRF(max_iterations=1).fit(X, Y).predict_single([{"new": None}]),
+        lambda: CRF(max_iterations=1).fit(X, Y).predict(X[0]),
         lambda: CRF("newton").fit(X, Y),
         lambda: CRF().set_params(c3=1),
     ],
@@ -97,6 +103,21 @@ def test_every_form_of_features_names_the_same_attributes():
         [{"w": ["a"], "on": 1.0}],
         [("w:a", "on")],
     )
-    rows, lengths = read_items(forms, index := NameIndex(), grow=True)
-    assert (index.names, rows.values, lengths.tolist()) == (["w:a", "on"], None, [1] * 5)
+    rows = read_items([item for (item,) in forms], index := NameIndex(), grow=True)
+    assert (index.names, rows.values, rows.sizes.tolist()) == (["w:a", "on"], None, [2] * 5)
     assert rows.columns.tolist() == [0, 1] * 5
+
+
+NAMES = st.text("a:\0é1", max_size=3)
+VALUES = NAMES | st.sampled_from([True, False, 1, 0, 2, -0.5, np.True_, np.float32(3), np.str_("1"), b"1", ["a"]])
+ITEMS = st.lists(st.dictionaries(NAMES, VALUES, max_size=4), max_size=4)
+
+
+@given(ITEMS, ITEMS)
+def test_prediction_reads_features_as_training_does(trained, new):
+    read_items(trained, index := NameIndex(), grow=True)
+    reader, layout, weights = ItemReader(index), Layout(len(index)), np.sqrt(2.0 + np.arange(len(index)))
+    for item in trained + new:
+        assert layout.scores(weights, reader.rows([item])) == pytest.approx(
+            layout.scores(weights, read_items([item], index))
+        )
