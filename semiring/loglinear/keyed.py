@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from semiring.compilation import compiled
+from semiring.compilation import compiled, inner
 from semiring.loglinear.keys import KeyIndex, find_keys
 from semiring.loglinear.layout import Layout, score_rows
 from semiring.loglinear.rows import Array
@@ -26,17 +26,30 @@ def score_keys(model: tuple[Any, ...], starts: Array, keys: Array) -> Array:
 
 @compiled
 def normalise(scores: Array) -> Array:
-    """`log_softmax` of scores[row, label], in place. A row of -inf stays so."""
+    """`log_softmax` of scores[row, label], in place and to single precision. Each row needs a finite score."""
+    width = scores.shape[1]
+    terms = np.zeros(width + 3)
     for row in range(len(scores)):
         peak = scores[row, 0]
-        for label in range(scores.shape[1]):
-            peak = max(peak, scores[row, label])
-        if peak > -np.inf:
-            total = peak - peak
-            for label in range(scores.shape[1]):
-                scores[row, label] -= peak
-                total += np.exp(scores[row, label])
-            total = np.log(total)
-            for label in range(scores.shape[1]):
-                scores[row, label] -= total
+        for label in range(width):
+            peak = scores[row, label] if scores[row, label] > peak else peak
+        for label in range(width):
+            scores[row, label] -= peak
+            terms[label] = _exp(np.float64(scores[row, label]))
+        total = 0.0
+        for i in range((width + 3) // 4):
+            total += (terms[4 * i] + terms[4 * i + 1]) + (terms[4 * i + 2] + terms[4 * i + 3])
+        log_total = np.float32(np.log(total))
+        for label in range(width):
+            scores[row, label] -= log_total
     return scores
+
+
+@inner
+def _exp(score: np.float64) -> Any:
+    """Within 1e-10 for a score of at most 0, as the 64th power of a series. Unlike libm's, it runs in vectors."""
+    x = (score if score > -32 else -32.0) * (1 / 64)
+    power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(6):
+        power *= power
+    return power

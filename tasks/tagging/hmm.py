@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +43,9 @@ class HiddenMarkovTagger(TrainedTagger):
     open_states: Array  # [tag, capitalised]: the state of a word that has none of its own
     state_counts: Array
 
-    tokens_a_chunk: ClassVar[int] = 8192  # a longer trellis leaves the cache
+    @property
+    def tokens_a_chunk(self) -> int:
+        return 8192  # a longer trellis leaves the cache
 
     @staticmethod
     def train(corpus: Corpus, options: Options) -> HiddenMarkovTagger:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -28,7 +28,9 @@ class LocalTagger(Tagger):
 
     scorer: LocalScorer
 
-    tokens_a_chunk: ClassVar[int] = 256  # a scorer may allow every trigram
+    @property
+    def tokens_a_chunk(self) -> int:
+        return 256  # a scorer may allow every trigram
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tags", list(self.tags))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,9 @@ _FEW_TAGS = 8  # with no more tags than this, none is ruled out
 class MaximumEntropyTagger(LinearTagger):
     usual_history: Array  # each tag's score from the previous tag, averaged over the corpus
 
-    tokens_a_chunk: ClassVar[int] = 4096  # each of a token's histories has a score for every tag
+    @property
+    def tokens_a_chunk(self) -> int:
+        return max(2**16 // len(self.tags), 64)  # each of a token's histories has a score for every tag
 
     @staticmethod
     def train(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
@@ -52,7 +52,9 @@ class Tagger(abc.ABC):
 
     tags: list[str]
 
-    tokens_a_chunk: ClassVar[int] = TOKENS_A_CHUNK
+    @property
+    def tokens_a_chunk(self) -> int:
+        return TOKENS_A_CHUNK
 
     @abc.abstractmethod
     def lattice(self, text: Text) -> Lattice:
