@@ -1,6 +1,5 @@
 """`semiring tag`."""
 
-import dataclasses
 import json
 import logging
 import sys
@@ -159,7 +158,7 @@ def _json_lines(
 ) -> str:
     records: list[dict[str, object]] = [{"words": w, "tags": t} for w, t in zip(sentences, found, strict=True)]
     for record, taggings in zip(records, tagger.nbest(sentences, nbest) if nbest else [], strict=False):
-        record["nbest"] = list(map(dataclasses.asdict, taggings))
+        record["nbest"] = list(map(vars, taggings))
     for record, table in zip(records, tagger.marginals(sentences) if marginals else [], strict=False):
         rows = table.round(6).tolist()
         record["marginals"] = [{tag: p for tag, p in zip(tagger.tags, row, strict=True) if p} for row in rows]

@@ -1,6 +1,5 @@
 """Sentences as compact arrays of tokens, and of the words among them."""
 
-import os
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Sized
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from semiring import SemiringError, limits
 from tasks.dmv.tagsets import NO_TAG, is_punctuation, separates
+from tasks.files.text import refuse_path
 
 Token = str | tuple[str, str]
 """A tag, or (word, tag). Where word clusters stand in for tags, a plain string is a word."""
@@ -21,6 +21,7 @@ Sentence = Sequence[Token]
 Integers = NDArray[np.integer[Any]]
 Item = TypeVar("Item", bound=Sized)
 
+_SENTENCES = "sentences", "tasks.files.conll.read_conll"
 _FIRST_BATCH_TOKENS = 8_000
 _BATCH_TOKENS = 64_000
 
@@ -45,8 +46,7 @@ class Text:
 
     @staticmethod
     def of(sentences: Iterable[Sentence], *, untagged: bool = False) -> "Text":
-        if isinstance(sentences, str | os.PathLike):
-            raise SemiringError("expected a list of sentences, not a path; `tasks.files.conll.read_conll` reads a file")
+        refuse_path(sentences, *_SENTENCES)
         numbers: defaultdict[Token, int] = defaultdict(count().__next__)
         tokens, token_counts = array("i"), array("i")
         places = {}
@@ -113,6 +113,7 @@ def in_batches(sentences: Iterable[Item], copies: int = 1) -> Iterator[list[Item
 
     Each sentence counts as `copies` of itself.
     """
+    refuse_path(sentences, *_SENTENCES)
     batch: list[Item] = []
     tokens, limit = 0, _FIRST_BATCH_TOKENS
     for sentence in sentences:

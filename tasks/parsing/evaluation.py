@@ -7,7 +7,7 @@ from itertools import accumulate, zip_longest
 
 from semiring import SemiringError
 from tasks.files.trees import ROOT_LABELS, Tree, category
-from tasks.parsing.treebank import TreeLike, as_tree
+from tasks.parsing.treebank import TreeLike, as_tree, require_list
 
 _PUNCTUATION = frozenset({",", ":", "``", "''", "."})
 _SAME_LABEL = {"PRT": "ADVP"}
@@ -45,8 +45,8 @@ class Evaluation(BracketScores):
 
 def evaluate(gold: Iterable[TreeLike], system: Iterable[TreeLike]) -> Evaluation:
     """Compare trees pair by pair. The gold tags say which words are punctuation."""
-    if isinstance(gold, str | Tree) or isinstance(system, str | Tree):
-        raise SemiringError("expected two lists of trees; for those of a file, pass parsing.read_trees(path)")
+    require_list(gold)
+    require_list(system)
     every: Counter[str] = Counter()
     short: Counter[str] = Counter()
     number = 0

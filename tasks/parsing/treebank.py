@@ -1,11 +1,11 @@
 """The trees that a caller gives, brought to the one form that both parsers train on."""
 
-import os
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Protocol
 
 from semiring import SemiringError
+from tasks.files.text import refuse_path
 from tasks.files.trees import ROOT, ROOT_LABELS, Tree
 
 _IS_TAG = attrgetter("is_tag")
@@ -30,10 +30,15 @@ def as_tree(tree: TreeLike) -> Tree:
     raise SemiringError(f"expected a Tree, a bracketed string or an NLTK tree, not a {type(tree).__name__}")
 
 
+def require_list(trees: object) -> None:
+    refuse_path(trees, "trees", "parsing.read_trees")
+    if isinstance(trees, Tree):
+        raise SemiringError("expected a list of trees, not one tree")
+
+
 def training_trees(trees: Iterable[TreeLike]) -> Iterator[Tree]:
     """Each tree that has words, with ROOT at its top and nowhere else."""
-    if isinstance(trees, str | os.PathLike | Tree):
-        raise SemiringError("expected a list of trees; to train on a file, pass parsing.read_trees(path)")
+    require_list(trees)
     found = False
     for number, tree in enumerate(trees, 1):
         try:

@@ -12,6 +12,7 @@ import numpy as np
 
 from grammars import trigram_trellis
 from semiring import Packed, SemiringError, limits
+from tasks.files.text import refuse_path
 from tasks.tagging.corpus import Tagged, Text, words_and_tags
 from tasks.tagging.tagger import BEAM, Decoder, Tagger, TrainedTagger, chunks, decode
 
@@ -158,6 +159,7 @@ def ablate(tagger: TrainedTagger, gold: Iterable[Tagged]) -> Ablation:
 
 
 def _gold_chunks(tagger: Tagger, gold: Iterable[Tagged]) -> Iterable[tuple[Text, list[str]]]:
+    refuse_path(gold, "tagged sentences", "tagging.read")
     numbers = itertools.count(1)
     for chunk in chunks(gold, tagger.tokens_a_chunk):
         pairs = [words_and_tags(sentence, next(numbers)) for sentence in chunk]

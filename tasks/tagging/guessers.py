@@ -11,7 +11,8 @@ from semiring import loglinear
 from semiring.loglinear import Array, Decisions, KeyIndex, Layout, NameIndex, Rows, normalise
 from tasks.files.model_file import SavedModel
 from tasks.tagging.corpus import Corpus
-from tasks.tagging.lexicon import COLUMNS, Lexicon, LexiconCounter, folds_of
+from tasks.tagging.lexicon import COLUMNS, Lexicon
+from tasks.tagging.lexicon_counts import LexiconCounter, folds_of
 from tasks.tagging.spelling import spell
 from tasks.tagging.templates import OF_WORD
 from tasks.tagging.weights import Weights, finite, layout_contents, load_layout

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from semiring import compiled
 from semiring.loglinear import Array, KeyIndex, find_keys
 from tasks.files.model_file import SavedModel
 from tasks.tagging import spelling
-from tasks.tagging.corpus import pair_counts
 from tasks.tagging.spelling import CUTS, FOLDED, LAST_PART, STEM, SUFFIX, WORD
-from tasks.tagging.words import mix, mixed
+from tasks.tagging.words import mix
 
 # The columns that `Lexicon.describe` adds to those of the spelling.
 (
@@ -30,10 +28,8 @@ from tasks.tagging.words import mix, mixed
 ) = range(spelling.COLUMNS, spelling.COLUMNS + 9)
 COLUMNS = SEEN + 1
 
-_FOLDS = 10
 _UNSEEN = np.uint64(2)
-_EXTENDED = np.uint64(0x452821E638D01377)  # turns the key of a word into the key of the words that extend it
-_RARE_TAG = 0.04  # a smaller share of a word's tokens is more likely a slip than a use
+EXTENDED = np.uint64(0x452821E638D01377)  # turns the key of a word into the key of the words that extend it
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,21 +52,16 @@ class Lexicon:
         return Lexicon(KeyIndex(keys), saved.array("lexicon_summaries", np.uint64, (len(keys) + 1, 3)))
 
 
-def folds_of(count: int) -> Array:
-    """Folds are runs, so that a document's own words are held out together."""
-    return (np.arange(count) * min(_FOLDS, count) // count).astype(np.int8)
-
-
 @compiled
 def _relatives(spelt: Array) -> Array:
     """The entries that bear on each word, in the order in which `_describe` reads them."""
     asked = np.empty((len(spelt), 4 + 2 * CUTS), np.uint64)
     for word in range(len(spelt)):
         asked[word, 0], asked[word, 1] = spelt[word, WORD], spelt[word, FOLDED]
-        asked[word, 2], asked[word, 3] = spelt[word, FOLDED] * _EXTENDED, spelt[word, LAST_PART]
+        asked[word, 2], asked[word, 3] = spelt[word, FOLDED] * EXTENDED, spelt[word, LAST_PART]
         for cut in range(CUTS):
             asked[word, 4 + cut] = spelt[word, STEM + cut]
-            asked[word, 4 + CUTS + cut] = spelt[word, STEM + cut] * _EXTENDED
+            asked[word, 4 + CUTS + cut] = spelt[word, STEM + cut] * EXTENDED
     return asked
 
 
@@ -102,74 +93,3 @@ def _describe(spelt: Array, slots: Array, summaries: Array) -> Array:
             if siblings != 0:
                 keys[word, SIBLING_TAGS] = mix(siblings, keys[word, SUFFIX])
     return keys
-
-
-class LexiconCounter:
-    """Makes lexicons from all of a corpus or from parts of it."""
-
-    def __init__(self, spelt: Array, tokens: Array, gold: Array, tag_count: int) -> None:
-        self._tokens, self._gold = tokens, gold
-        self._pairs, self._pair_counts = pair_counts(tokens, gold, tag_count)
-        words, tags = np.divmod(self._pairs, tag_count)
-        keys = np.column_stack([spelt[:, WORD], spelt[:, FOLDED], spelt[:, STEM : STEM + CUTS - 1] * _EXTENDED])
-        self._entries = KeyIndex.of(keys)
-        entries = self._entries.find(keys)[words].astype(np.int64)
-        self._sources, columns = np.nonzero(entries >= 0)
-        cells = entries[self._sources, columns] * tag_count + tags[self._sources]
-        cells, self._cell_of_source = np.unique(cells, return_inverse=True)
-        self._entry, self._tag = np.divmod(cells, tag_count)
-        self._firsts = np.flatnonzero(np.diff(self._entry, prepend=-1))
-        self._tag_count = tag_count
-
-    def lexicon(self) -> Lexicon:
-        return self._summarised(self._pair_counts)
-
-    def held_out(self, folds: Array) -> Iterator[Lexicon]:
-        """For each fold, the lexicon of the tokens in all the others: there, its words look as new text's will."""
-        for fold in range(folds.max() + 1):
-            pairs, counts = pair_counts(self._tokens[folds == fold], self._gold[folds == fold], self._tag_count)
-            yield self._summarised(
-                self._pair_counts - np.bincount(self._pairs.searchsorted(pairs), counts, len(self._pairs))
-            )
-
-    def _summarised(self, counts_of_pairs: Array) -> Lexicon:
-        counts = np.bincount(self._cell_of_source, counts_of_pairs[self._sources]).astype(np.int64)
-        totals = np.add.reduceat(counts, self._firsts)
-        usual = (counts > 0) & (counts >= _RARE_TAG * totals[self._entry])
-        tag_keys = mixed(mixed(np.arange(1, self._tag_count + 1, dtype=np.uint64), 0), 0)
-        most, commonest = np.divmod(
-            np.maximum.reduceat(counts * self._tag_count + self._tag, self._firsts), self._tag_count
-        )
-        often = np.searchsorted([2, 4, 10], totals, side="right")
-        share = np.searchsorted([0.6, 0.8, 0.95], most / np.maximum(totals, 1))
-        summaries = np.zeros((len(totals) + 1, 3), np.uint64)
-        summaries[:-1, 0] = np.add.reduceat(tag_keys[self._tag] * usual, self._firsts) | np.uint64(4)
-        summaries[:-1, 1] = tag_keys[commonest]
-        summaries[:-1, 2] = mixed(tag_keys[commonest], 4 * often + share)
-        summaries[:-1][totals == 0] = 0
-        return Lexicon(self._entries, summaries)
-
-
-class HeldOut(NamedTuple):
-    """A corpus in which each fold's words are described as the other folds know them. An entry is a word in a fold."""
-
-    lexicon: Lexicon
-    """Of the whole corpus."""
-    described: Array
-    """[entry, column]."""
-    words: Array
-    """Each entry's word."""
-    entries: Array
-    """Each token's entry."""
-
-    @staticmethod
-    def of(spelt: Array, tokens: Array, lengths: Array, gold: Array, tag_count: int) -> HeldOut:
-        counter = LexiconCounter(spelt, tokens, gold, tag_count)
-        folds, entries = folds_of(len(lengths)).repeat(lengths), np.empty(len(tokens), np.int32)
-        described, words = list[Array](), list[Array]()
-        for fold, lexicon in enumerate(counter.held_out(folds)):
-            own, numbers = np.unique(tokens[folds == fold], return_inverse=True)
-            entries[folds == fold] = numbers + sum(map(len, words))
-            described.append(lexicon.describe(spelt[own]))
-            words.append(own)
-        return HeldOut(counter.lexicon(), np.concatenate(described), np.concatenate(words), entries)

@@ -10,7 +10,7 @@ from typing import Any
 from semiring import SemiringError, limits
 from semiring.training import Checkpoint, CheckpointLike, Client, History
 from tasks.files.model_file import load_model
-from tasks.files.text import FilePath
+from tasks.files.text import FilePath, refuse_path
 from tasks.tagging.attributes import FeatureFunction
 from tasks.tagging.corpus import Corpus, Tagged
 from tasks.tagging.crf import ChainTagger
@@ -41,6 +41,8 @@ def train(
     With `dev`, a few values of the smoothing or the penalty are tried, and the model that tags it best is kept.
     `features(words, position)` adds attributes of your own to a memm, a crf or a perceptron.
     """
+    for given in (sentences, dev):
+        refuse_path(given, "tagged sentences", "tagging.read")
     settings = Options(model=model, **options)
     if features is not None and model in _COUNTING:
         raise SemiringError(f"features are for memm, crf and perceptron, not for {model}")

@@ -11,7 +11,7 @@ from semiring import SemiringError, parallel_map
 from semiring.loglinear import Array, KeyIndex, Rows
 from tasks.tagging.attributes import Attributes, FeatureFunction, users_attributes
 from tasks.tagging.corpus import Corpus
-from tasks.tagging.lexicon import HeldOut
+from tasks.tagging.lexicon_counts import HeldOut
 from tasks.tagging.spelling import spell
 from tasks.tagging.templates import IN_CONTEXT, OF_KNOWN_WORD, WITH_HISTORY
 

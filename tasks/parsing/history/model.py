@@ -186,8 +186,7 @@ class HistoryParser(Parser):
             "model": "history",
             "inventory": self.inventory,
             "templates": self.templates,
-            "lexicon_keys": self.lexicon.entries.keys,
-            "lexicon_summaries": self.lexicon.summaries,
+            **self.lexicon.contents(),
             "keys": self.index.keys,
             "pair_starts": self.layout.pairs.starts,
             "pair_actions": self.layout.pairs.columns,
@@ -206,8 +205,7 @@ class HistoryParser(Parser):
         templates = saved.field("templates", tuple[tuple[str, ...], ...])
         with saved.blamed():
             plan_of(templates)
-        entries = KeyIndex(saved.array("lexicon_keys", np.uint64))
-        lexicon = Lexicon(entries, saved.array("lexicon_summaries", np.uint64, (len(entries) + 1, 3)))
+        lexicon = Lexicon.load(saved)
         index, names = KeyIndex(saved.array("keys", np.uint64)), NameIndex(saved.field("names", list[str]))
         weights = saved.array("weights", np.float32)
         saved.require(not len(weights) or np.abs(weights).max() < 1e30, "a weight is too large")

@@ -23,7 +23,7 @@ from tasks.parsing.history.model import HistoryOptions, HistoryParser
 from tasks.parsing.history.templates import stage_templates
 from tasks.parsing.history.transitions import State
 from tasks.parsing.history.user_features import Described, FeatureFunction, describe
-from tasks.tagging.lexicon import HeldOut
+from tasks.tagging.lexicon_counts import HeldOut
 from tasks.tagging.spelling import spell
 
 _NEGLIGIBLE = 0.03

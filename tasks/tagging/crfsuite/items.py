@@ -60,7 +60,9 @@ class ItemReader:
         is_text = bytes(map(isinstance, values, repeat(str)))
         numbers = array("d", compress(values, is_text.translate(_NEGATED)))
         paired, amounts = np.frombuffer(is_text, bool), None
-        keys = joined_keys(list(chain.from_iterable(items)), ":", list(compress(values, is_text)), paired)
+        keys = joined_keys(
+            list(chain.from_iterable(map(dict.keys, items))), ":", list(compress(values, is_text)), paired
+        )
         if numbers.count(1.0) < len(numbers):
             amounts = np.ones(len(values))
             amounts[~paired] = numbers

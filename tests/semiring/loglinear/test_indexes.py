@@ -2,10 +2,11 @@ import pickle
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semiring.loglinear import KeyIndex, Layout, NameIndex, Rows
+from semiring.loglinear import Decisions, KeyIndex, Layout, NameIndex, Options, Rows, log_softmax, normalise, train
 
 KEYS = st.lists(st.integers(0, 40) | st.integers(0, 2**64 - 1))
 

@@ -100,3 +100,14 @@ def test_a_chart_past_the_limit_is_refused(pcfg, monkeypatch):
     monkeypatch.setenv("SEMIRING_MAX_CHART_BYTES", "1M")
     with pytest.raises(LimitError, match=r"sentence 2: the chart of its 400 words.*SEMIRING_MAX_CHART_BYTES"):
         pcfg.parse([TREEBANK[0].words(), ["the"] * 400])
+
+
+@pytest.mark.parametrize("length", [1, 2, 70, 200])
+def test_a_long_sentence_has_its_closed_form_probability_in_any_batch(length):
+    parser = parsing.grammar_from_string("S -> S S [0.001] | 'a' [0.999]")
+    trees = math.comb(2 * length - 2, length - 1) // length
+    expected = math.log(trees) + (length - 1) * math.log(0.001) + length * math.log(0.999)
+    assert parser.log_probability([["a"] * length, [], ["a"]]) == pytest.approx(
+        [expected, -math.inf, math.log(0.999)], abs=1e-9
+    )
+    assert sum(parser.span_marginals([["a"] * length])[0].values()) == pytest.approx(2 * length - 1)

@@ -1,3 +1,6 @@
+from functools import partial
+from pathlib import Path
+
 """What holds for every kind of tagger."""
 
 import itertools
@@ -111,3 +114,11 @@ def test_a_sentence_past_the_limit_is_refused(monkeypatch):
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(SemiringError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("path", ["train.conllu", Path("train.conllu")])
+def test_a_path_in_place_of_sentences_names_the_reader(path):
+    tagger = tagging.train(SENTENCES, "baseline")
+    for call in (tagging.train, lambda dev: tagging.train(SENTENCES, dev=dev), partial(tagging.evaluate, tagger)):
+        with pytest.raises(SemiringError, match=r"tagging\.read"):
+            call(path)
