@@ -26,13 +26,15 @@ def score_keys(model: tuple[Any, ...], starts: Array, keys: Array) -> Array:
 
 @compiled
 def normalise(scores: Array) -> Array:
-    """`log_softmax` of scores[row, label], in place and to single precision. Each row needs a finite score."""
+    """`log_softmax` of scores[row, label], in place and to single precision. A row of -inf stays so."""
     width = scores.shape[1]
     terms = np.zeros(width + 3)
     for row in range(len(scores)):
         peak = scores[row, 0]
         for label in range(width):
             peak = scores[row, label] if scores[row, label] > peak else peak
+        if peak == -np.inf:
+            continue
         for label in range(width):
             scores[row, label] -= peak
             terms[label] = _exp(np.float64(scores[row, label]))

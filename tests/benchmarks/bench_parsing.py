@@ -110,6 +110,23 @@ def length():
         yield Row(f"`{model}`, one sentence of 200 words", duration(seconds(job)))
 
 
+@benchmark
+def queries():
+    text, history, pcfg = words_of(gum("dev"))[:50], trained("history"), trained("pcfg")
+    jobs = {
+        "`history`, time a word: one sentence a call / 10 best": (
+            lambda: [history.parse([words]) for words in text],
+            lambda: history.kbest(text, 10),
+        ),
+        "`pcfg`, time a word: best tree / probability / span marginals": [
+            functools.partial(query, text) for query in (pcfg.parse, pcfg.log_probability, pcfg.span_marginals)
+        ],
+    }
+    for what, calls in jobs.items():
+        times = side_by_side(*calls, rounds=1)
+        yield Row(what, " / ".join(duration(elapsed / sum(map(len, text))) for elapsed in times))
+
+
 def plain_grammar(trees):
     counts, totals = Counter(), Counter()
     for node in (node for tree in trees for node in tree.walk() if isinstance(node, parsing.Tree) and not node.is_tag):

@@ -155,6 +155,17 @@ def suboptimalities():
 
 
 @benchmark
+def queries():
+    text = words_of(corpus("EWT")[1])[:1000]
+    for model in ("hmm", "memm", "crf"):
+        tagger = trained(ours(model), "EWT")[0]
+        calls = (tagger.tag,), (tagger.marginals,), (tagger.nbest, 5), (tagger.tag, "beam")
+        times = side_by_side(*(functools.partial(query, text, *rest) for query, *rest in calls), rounds=2)
+        figure = " / ".join(duration(elapsed / sum(map(len, text))) for elapsed in times)
+        yield Row(f"`{model}`, time a word: Viterbi / marginals / 5 best / beam", figure)
+
+
+@benchmark
 def hmm_against_tnt():
     # TnT remembers each word that it has tagged, and we remember none, so its first pass is timed as well.
     tagger, text = trained(ours("hmm"), "EWT")[0], words_of(corpus("EWT")[1])
@@ -189,7 +200,11 @@ def estimator():
     loss, theirs = (model.training_log_.last_iteration["loss"] for model in models)
     yield Row("The estimator's loss", f"{loss:,.2f}", f"CRFsuite's {theirs:,.2f}", loss <= theirs * (1 + 1e-6))
     times = side_by_side(*(functools.partial(model.predict, X[:1000]) for model in models), rounds=2)
-    yield speed_row("The estimator's `predict`", *times, "sklearn-crfsuite")
+    yield speed_row("The estimator's `predict`", *times, "sklearn-crfsuite", 2)
+    times = side_by_side(*(lambda model=model: list(map(model.predict_single, X[:500])) for model in models), rounds=3)
+    yield speed_row("The estimator's `predict_single`", times[0] / 500, times[1] / 500, "sklearn-crfsuite")
+    times = side_by_side(*(functools.partial(model.predict_marginals, X[:500]) for model in models), rounds=2)
+    yield speed_row("The estimator's `predict_marginals`", *times, "sklearn-crfsuite")
 
 
 @benchmark

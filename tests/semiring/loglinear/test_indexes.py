@@ -37,7 +37,7 @@ def test_a_layout_of_seen_pairs():
 def test_the_compiled_softmax_is_numpys(labels):
     random = np.random.default_rng(labels)
     scores = np.float32(random.normal(size=(40, labels)) * np.geomspace(1e-3, 1e3, 40)[:, None])
-    scores[:, 1:][random.random((40, labels - 1)) < 0.3] = -np.inf
+    scores[:, 1:][random.random((40, labels - 1)) < 0.3] = scores[5] = -np.inf
     assert normalise(scores.copy()) == pytest.approx(log_softmax(np.float64(scores)), rel=1e-6, abs=1e-6)
 
 

@@ -1,11 +1,10 @@
-from functools import partial
-from pathlib import Path
-
 """What holds for every kind of tagger."""
 
 import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
