@@ -1,54 +1,19 @@
-"""A call's arrays, and its members grouped into blocks of one shape and into jobs for threads."""
+"""A call's arrays, and its members sorted by their lengths."""
 
 import functools
-import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from semiring.engine.lanes import LANES
-from semiring.engine.plan import Plan, Template
-from semiring.engine.records import BLOCK, DOUBLE, MEMBER, SINGLE, address, tagged_address
+from semiring.engine.jobs import Job, Planner, jobs_of
+from semiring.engine.plan import Plan
+from semiring.engine.records import DOUBLE, MEMBER, SINGLE, address, tagged_address
 from semiring.language.affine import Affine
 from semiring.language.rules import MAX_RANK
-
-_LEAST_JOB_CYCLES = 1_000_000
-_MOST_JOBS = 64
-_Run = tuple[Plan, int, int, int]
-"""(plan, lanes, first member, members)."""
-
-
-class Job(NamedTuple):
-    """Blocks of one template. What a job holds depends on the data alone, never on the number of threads."""
-
-    template: Template
-    blocks: np.ndarray
-    alone: bool
-    together: bool
-    """Whether any block is one member alone, and whether any fills lanes with members."""
-    largest: Plan
-    lanes: int
-    """The plan and the lanes of its largest chart."""
-    most_cells: int
-    plans: dict[int, Plan]
-    """By address."""
-    order: int
-    """The address of the batch's order."""
-    setups: dict[Any, Any]
-    """For each pass, what `calls` has worked out."""
-
-    def of_blocks(self, blocks: np.ndarray) -> "Job":
-        lanes = set(blocks["lanes"].tolist())
-        return self._replace(blocks=blocks, alone=1 in lanes, together=LANES in lanes, setups={})
-
-    def of_members(self, marks: np.ndarray) -> "Job":
-        """The blocks that have a marked member. The marks are in the batch's order."""
-        before, first = np.concatenate([[0], marks.cumsum()]), self.blocks["first"]
-        return self.of_blocks(self.blocks[before[first + self.blocks["count"]] > before[first]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +48,20 @@ class Grouping:
         lengths[self.order] = np.repeat(self.shapes, self.counts, axis=0)
         return lengths
 
-    def planned(self, plan: Callable[[tuple[int, ...]], Plan]) -> "Layout":
+    def planned(self, plan: Planner) -> "Layout":
         plans = tuple(map(plan, self.shapes))
-        return _layout_of_alike(self, plans) if len(plans) == 1 else Layout(self, plans)
+        return _layout_of_alike(self, plans) if len(plans) == 1 else Layout(self, plans, plan)
 
 
 class Layout:
     """All of a batch but its arrays."""
 
-    def __init__(self, grouping: Grouping, plans: tuple[Plan, ...]) -> None:
-        self.grouping, self.plans = grouping, plans
-        self.size, self.order, self.order_address = len(grouping.order), grouping.order, address(grouping.order)
+    def __init__(self, grouping: Grouping, plans: tuple[Plan, ...], planner: Planner | None = None) -> None:
+        self.grouping, self.plans, self._planner = grouping, plans, planner
+        self.size, self.order = len(grouping.order), grouping.order
+        self._own_plans = np.array([plan.address for plan in plans]).repeat(grouping.counts) if planner else self.order
+        self.addresses = address(self.order), address(self._own_plans)
+        """Of its order, and of its members' plans in that order, which only guests need."""
         self.template = plans[-1].template
         self.goal_count = plans[0].goal_count
         self.keys, self.looked_up = self.template.keys, self.template.looked_up
@@ -103,7 +71,7 @@ class Layout:
         ranks = self.template.input_ranks
         self.weights = {name: (number, ranks[name]) for number, name in enumerate(ranks) if name not in self.keys}
         """The number and the rank of each input of weights, given or not."""
-        self._jobs: dict[int, list[Job]] = {}
+        self._jobs: dict[tuple[int, bool], list[Job]] = {}
 
     @functools.cached_property
     def groups(self) -> np.ndarray:
@@ -123,73 +91,15 @@ class Layout:
                     direct.add(store.name)
         return {name: count for name, count in cells.items() if name not in direct}
 
-    def jobs(self, summed_cells: int) -> list[Job]:
-        """Each job has its own totals of so many cells, so it must be long enough to pay for them."""
-        if summed_cells not in self._jobs:
-            self._jobs[summed_cells] = self._cut(max(_LEAST_JOB_CYCLES, 20 * summed_cells))
-        return self._jobs[summed_cells]
-
-    def _cut(self, least_cycles: float) -> list[Job]:
-        runs: list[_Run] = []
-        first, total = 0, 0.0
-        for plan, count in zip(self.plans, self.grouping.counts, strict=True):
-            (alone, together), rest = plan.costs, count % LANES
-            shared = 0 if together > LANES * alone else count if together < rest * alone else count - rest
-            if shared:
-                runs.append((plan, LANES, first, shared))
-                total += -(-shared // LANES) * together
-            if shared < count:
-                runs.append((plan, 1, first + shared, count - shared))
-                total += (count - shared) * alone
-            first += count
-        if total <= 2 * least_cycles:
-            return [
-                _job(list(group), self.order_address)
-                for _, group in itertools.groupby(runs, lambda run: run[0].template)
-            ]
-        allowance = total / min(_MOST_JOBS, int(total / least_cycles) // 2 * 2)
-        jobs: list[list[_Run]] = []
-        left = 0.0
-        for plan, lanes, first, count in runs:
-            cost = plan.costs[lanes > 1]
-            while count:
-                if not jobs or left < cost / 2 or plan.template is not jobs[-1][0][0].template:
-                    jobs.append([])
-                    left = allowance
-                taken = min(count, lanes * max(1, round(left / cost)))
-                jobs[-1].append((plan, lanes, first, taken))
-                first, count, left = first + taken, count - taken, left - cost * -(-taken // lanes)
-        return [_job(own, self.order_address) for own in jobs]
+    def jobs(self, summed_cells: int = 0, hosted: bool = True) -> list[Job]:
+        """Unless `hosted`, each member has a chart of its own lengths."""
+        if (jobs := self._jobs.get((summed_cells, hosted))) is None:
+            planner = self._planner if hosted else None
+            jobs = self._jobs[summed_cells, hosted] = jobs_of(self.plans, self.grouping.counts, planner, summed_cells)
+        return jobs
 
 
 _layout_of_alike = functools.lru_cache(maxsize=256)(Layout)
-
-
-def _job(runs: list[_Run], order: int) -> Job:
-    fields: list[int] = []
-    largest, widest, most_cells, widths = runs[0][0], 0, 0, set()
-    for plan, lanes, first, count in runs:
-        for start in range(first, first + count, lanes):
-            fields += plan.address, start, lanes, lanes, 0
-        fields[-3] = first + count - fields[-4]
-        widths.add(lanes)
-        if plan.chart_cells * lanes > largest.chart_cells * widest:
-            largest, widest = plan, lanes
-        if plan.chart_cells > most_cells:
-            most_cells = plan.chart_cells
-    blocks, plans = np.frombuffer(np.array(fields, np.int64), BLOCK), {run[0].address: run[0] for run in runs}
-    return Job(
-        largest.template,
-        blocks,
-        1 in widths,
-        LANES in widths,
-        largest,
-        widest,
-        largest.shared_cells + most_cells,
-        plans,
-        order,
-        {},
-    )
 
 
 class Batch:

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from semiring.compilation import compiled, inner
-from semiring.engine.batch import Job
 from semiring.engine.expansion import expand
+from semiring.engine.jobs import Job
+from semiring.engine.lanes import LANES
 from semiring.engine.linking import array_at
-from semiring.engine.records import HEADER
+from semiring.engine.records import ALONE, HEADER
 
 
 def narrow_to_beam(job: Job, scratch: np.ndarray, width: int) -> None:
     """Rewrite Viterbi charts as a beam would have left them."""
     for block in job.blocks:
         heads, operands = expand(job.plans[block["plan"]])
-        _narrow(block["plan"], block["chart"], block["count"], block["lanes"], scratch, heads, operands, width)
+        lanes = 1 if block["kind"] == ALONE else LANES
+        _narrow(block["plan"], block["chart"], block["count"], lanes, scratch, heads, operands, width)
 
 
 @inner

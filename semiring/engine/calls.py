@@ -9,12 +9,13 @@ import numpy as np
 
 from semiring import limits
 from semiring.compilation import c_function
-from semiring.engine.batch import Batch, Job
+from semiring.engine.batch import Batch
 from semiring.engine.driver import plane_size, run_blocks
 from semiring.engine.float_flags import float_flags
+from semiring.engine.jobs import Job
 from semiring.engine.plan import Template
 from semiring.engine.program import Outside, Pass, program_of
-from semiring.engine.records import BAD_KEY, BAD_SCORE, CALL, LINE, address, position
+from semiring.engine.records import ALONE, BAD_KEY, BAD_SCORE, CALL, HOSTED, LINE, TOGETHER, address, position
 from semiring.errors import SemiringError
 
 _KEPT_BYTES = 2**28  # that a thread holds on to, because fresh pages cost more than most passes
@@ -48,12 +49,13 @@ class Setup(NamedTuple):
 
     words: "array.array[int]"
     """The start of a CALL."""
-    shared_floats: int
+    first_chart: int
+    """Where in the scratch it is, after the shared tables and the plans of guests."""
     chart_floats: int
 
 
-def _start_of_call(template: Template, run: Pass, alone: bool, together: bool) -> "array.array[int]":
-    if (key := (run, alone, together)) not in template.derived:
+def _start_of_call(template: Template, run: Pass, kinds: frozenset[int]) -> "array.array[int]":
+    if (key := (run, kinds)) not in template.derived:
         algebra, outside = run.algebra, run.outside is not Outside.NONE
         flags = algebra.may_leave_range and float_flags()
         fields = {
@@ -67,8 +69,10 @@ def _start_of_call(template: Template, run: Pass, alone: bool, together: bool) -
             "zero": address(algebra.zero_array),
             **dict(zip(("test_flags", "clear_flags", "flags"), flags or (0, 0, 0), strict=True)),
             "targets": len(template.inputs) * len(algebra.scores_and_values),
-            "alone": address(program_of(template, run, False)) if alone else 0,
-            "together": address(program_of(template, run, True)) if together else 0,
+            **{
+                name: address(program_of(template, run, kind)) if kind in kinds else 0
+                for kind, name in ((ALONE, "alone"), (TOGETHER, "together"), (HOSTED, "hosted"))
+            },
         }
         template.derived[key] = array.array("q", [0] * position(CALL, "all_used") + list(fields.values()))
     return template.derived[key]
@@ -79,8 +83,9 @@ def setup_of(job: Job, run: Pass) -> Setup:
         planes = run.algebra.room * (1 + (run.outside is not Outside.NONE))
         shared = planes * plane_size(job.largest.shared_cells, 1)
         chart = (planes + bool(job.template.keys)) * plane_size(job.largest.chart_cells, job.lanes)
-        own = array.array("q", (job.order, address(job.blocks), len(job.blocks), shared))
-        setup = job.setups[run] = Setup(_start_of_call(job.template, run, job.alone, job.together) + own, shared, chart)
+        first_chart = shared + (HOSTED in job.kinds) * LINE * job.template.plan_size  # room for any number of lanes
+        own = array.array("q", (address(job.blocks), len(job.blocks), shared, first_chart))
+        setup = job.setups[run] = Setup(_start_of_call(job.template, run, job.kinds) + own, first_chart, chart)
     return setup
 
 
@@ -95,8 +100,9 @@ class Call:
     def __init__(
         self, batch: Batch, setup: Setup, addresses: Sequence[int], goals: int = 0, factors: int = 0, charts: int = 1
     ) -> None:
-        self.scratch, scratch = _scratch.at_least(setup.shared_floats + charts * setup.chart_floats, "the chart")
-        self.words = setup.words + array.array("q", [batch.records_address, factors, scratch, goals, *addresses])
+        self.scratch, scratch = _scratch.at_least(setup.first_chart + charts * setup.chart_floats, "the chart")
+        own = [*batch.layout.addresses, batch.records_address, factors, scratch, goals, *addresses]
+        self.words = setup.words + array.array("q", own)
         self.batch, self.address = batch, self.words.buffer_info()[0]
 
     def run(self) -> int:

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semiring.engine.algebra import Algebra, algebra_of, built_in
-from semiring.engine.batch import Batch, Job
+from semiring.engine.batch import Batch
 from semiring.engine.calls import Call
 from semiring.engine.driver import plane_size
 from semiring.engine.execution import Values, over_charts
 from semiring.engine.expansion import expand
 from semiring.engine.finding import input_cells
 from semiring.engine.formulas import flattened, is_number, shaped_like
+from semiring.engine.jobs import Job
+from semiring.engine.lanes import LANES
 from semiring.engine.plan import Plan
 from semiring.engine.program import Outside, Pass
+from semiring.engine.records import ALONE
 from semiring.semirings import Expectation, Product, Real, Semiring, Viterbi, widened
 
 EXACT_INTEGERS = 2**53
@@ -59,8 +62,8 @@ def _copies(
         start += outside * algebra.room * size
         return scratch[start : start + algebra.planes * size].reshape(algebra.planes, -1, lanes)[:, :cells].T
 
-    for address, first, count, lanes, start in job.blocks.tolist():
-        plan = job.plans[address]
+    for address, first, count, kind, start in job.blocks.tolist():
+        plan, lanes = job.plans[address], 1 if kind == ALONE else LANES
         end = int(plan.header["goal_end"])
         chart = planes(start, plan.chart_cells if outside else end - plan.shared_cells, lanes)
         for lane in range(count):

@@ -9,7 +9,7 @@ from semiring.engine.control import Int
 from semiring.engine.lanes import LANES
 from semiring.engine.machine_code import compile_kernel
 from semiring.engine.records import BAD_SCORE
-from semiring.engine.transfer import Mover, Transfer
+from semiring.engine.transfer import Mover, Place, Transfer
 
 _CELLS_AT_ONCE = 16
 
@@ -27,17 +27,17 @@ class _Run(NamedTuple):
 class _Copier(Mover):
     def copy(self) -> None:
         """Takes several vectors at a time: one of each member, to be transposed; or else consecutive ones."""
-        emitter, weights, members = self.emitter, self.weights, self.transfer.members
+        emitter, weights, members = self.emitter, self.weights, self.members
         cells = LANES if members else _CELLS_AT_ONCE
 
-        def runs(cell: Int, offset: Int, count: int, left: Int | None = None) -> list[_Run]:
+        def runs(cell: Int, slot: Int, offset: Int, count: int, left: Int | None = None) -> list[_Run]:
             """With no cells `left`, all are there, and are alike in being used."""
             within = emitter.first_lanes(left) if left else None
             used, listed = within & self._used(cell, LANES) if within else None, []
             for k in range(count):
                 start = offset + (weights.lane_starts[k] if members else weights.lane_starts[0] + k * LANES)
                 in_chart = emitter.integer(k).less(left) if members and left else within
-                listed.append(_Run(start, within, used, (self.base + cell) * self.width + k * LANES, in_chart))
+                listed.append(_Run(start, within, used, slot + k * LANES * self.stride, in_chart))
                 emitter.check_bounds(start, 1, within, emitter.integer(0), weights.size)
             return listed
 
@@ -49,26 +49,28 @@ class _Copier(Mover):
                     if self.transfer.every_cell:
                         self._blank(some)
 
-        def move_some(cell: Int, offset: Int, left: Int) -> None:
-            with emitter.loop(emitter.integer(0), emitter.least(left, cells), LANES) as done:
-                some = runs(cell + done, offset + done, self.width, left - done)
+        def move_some(place: Place, offset: Int) -> None:
+            with emitter.loop(emitter.integer(0), emitter.least(place.left, cells), LANES) as done:
+                slot, count = place.slot + done * self.pitch, LANES if members else 1
+                some = runs(place.cell + done, slot, offset + done, count, place.left - done)
                 assert some[0].used
                 move_runs(some, some[0].used)
 
-        def move(cell: Int, left: Int, indices: list[Int]) -> None:
+        def move(place: Place) -> None:
+            cell, slot, left, indices = place
             offset = sum((index * weights.strides[a] for a, index in enumerate(indices[:-1])), indices[-1])
             used, count = self._used(cell, cells), LANES if members else cells // LANES
             with emitter.either(left.less(cells) | (used.any() & (~used).any())) as (mixed, alike):
                 with mixed:
-                    move_some(cell, offset, left)
+                    move_some(place, offset)
                 with alike:
-                    move_runs(runs(cell, offset, count), used)
+                    move_runs(runs(cell, slot, offset, count), used)
 
         self._loops(cells, move)
 
     def _turned(self, vectors: Sequence[Any]) -> Sequence[Any]:
         """From runs of an input to vectors of the chart, or back."""
-        return self.emitter.transposed(list(vectors)) if self.transfer.members else vectors
+        return self.emitter.transposed(list(vectors)) if self.members else vectors
 
     def _copy_in(self, runs: list[_Run]) -> None:
         emitter, planes = self.emitter, []
@@ -85,10 +87,10 @@ class _Copier(Mover):
                 self._report(bad, BAD_SCORE, self.weights, emitter.lane_numbers + run.offset)
         calls = [[cell] for cell in zip(*map(self._turned, planes), strict=True)]
         for run, value in zip(runs, emitter.replay_each(self.transfer.formula, calls), strict=True):
-            self.inside.store(value, self.inside.base, run.slot, 1, run.in_chart)
+            self.inside.store(value, self.inside.base, run.slot, self.stride, run.in_chart)
 
     def _copy_out(self, runs: list[_Run]) -> None:
-        masks = [run.in_chart if self.transfer.members else run.used for run in runs]
+        masks = [run.in_chart if self.members else run.used for run in runs]
         values = [self._marginals(run.slot, mask) for run, mask in zip(runs, masks, strict=True)]
         for plane, cells in enumerate(zip(*values, strict=True)):
             self._write(plane, runs, self._turned(cells))

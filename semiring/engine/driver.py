@@ -1,7 +1,7 @@
 """The compiled loop over blocks, which calls a program's kernels. It knows nothing of any semiring.
 
-Scratch memory holds the shared tables, and then each block's chart. Either is laid out as its inside planes, its
-outside planes, and a plane of the offsets at which lookups found their weights.
+Scratch memory holds the shared tables, the plans of guests, and then each block's chart. Tables are laid out as their
+inside planes, their outside planes, and a plane of the offsets at which lookups found their weights.
 """
 
 import math
@@ -17,6 +17,7 @@ from semiring.engine.linking import ANY_SIZE, array_at, call_int_function, call_
 from semiring.engine.program import (
     BACKWARD,
     DIRECTION,
+    EACH_GUEST,
     FINISH,
     KERNEL,
     LOAD,
@@ -29,11 +30,13 @@ from semiring.engine.program import (
     WIDTH,
 )
 from semiring.engine.records import (
+    ALONE,
     BASE,
     BLOCK,
     CALL,
     HEADER,
     HIGH,
+    HOSTED,
     INSIDE,
     LINE,
     LOW,
@@ -66,6 +69,13 @@ def _out_of_range(call: Any) -> bool:
 
 
 @inner
+def _plan_of(call: Any, lane: int) -> int:
+    """The address of the plan that has a member's own rules, over the tables of the block in hand."""
+    size = array_at(call.host, 1, HEADER)[0].size
+    return call.scratch + 8 * (call.guests + lane * size) if call.guest_count else call.host
+
+
+@inner
 def _run_stage(rows: int, stage: int, plan: int, call: Any, call_address: int) -> bool:
     """Returns whether all stayed in range."""
     program, numbers = array_at(rows, ANY_SIZE, np.int64), array_at(plan, ANY_SIZE, np.int64)
@@ -76,6 +86,12 @@ def _run_stage(rows: int, stage: int, plan: int, call: Any, call_address: int) -
         end, direction, start, stop = program[first + LOOP_END], program[first + DIRECTION], 2**60, -(2**60)
         for row in range(first, end, width):
             at = program[row + STEPS]
+            if program[row + EACH_GUEST]:
+                for lane in range(call.guest_count):
+                    call.lane, own = lane, array_at(call.plans[lane], ANY_SIZE, np.int64)
+                    if own[at] < own[at + 1]:
+                        call_kernel(program[row + KERNEL], rows + 8 * row, _plan_of(call, lane), 0, call_address)
+                continue
             if direction and numbers[at] < numbers[at + 1]:
                 start, stop = min(start, numbers[at]), max(stop, numbers[at + 1])
             for step in range(numbers[at], numbers[at] if direction else numbers[at + 1], STEPS_AT_ONCE):
@@ -114,7 +130,8 @@ def _read_goals(header: Any, count: int, lanes: int, call: Any) -> None:
             factor = 0.0 if lane >= count else factors[owner] if call.factors else 1.0
             for plane in range(planes):
                 slot = plane * plane_floats + (header.goal + goal) * lanes + lane
-                goals[owner * (planes + 1) + plane] = chart[slot]
+                if lane < count:
+                    goals[owner * (planes + 1) + plane] = chart[slot]
                 if factor == 0 or zero[plane] == 0:
                     chart[slot] = chart[slot] / factor if factor else zero[plane]
     for number in range(len(tables)):
@@ -122,8 +139,8 @@ def _read_goals(header: Any, count: int, lanes: int, call: Any) -> None:
         for lane in range(
             count if (table.kind == PEAK and call.shifted) or (table.kind == TOTAL and call.rescaled) else 0
         ):
-            log_scale = 0.0
-            for cell in range(table.base, table.base + table.size):
+            log_scale, own = 0.0, array_at(call.plans[lane], 1, HEADER)[0]
+            for cell in range(table.base, table.base + array_at(own.tables, len(tables), TABLE)[number].size):
                 size = chart[u(cell * lanes + lane)]
                 if table.kind == PEAK:
                     log_scale += size if size > -np.inf else 0.0
@@ -145,7 +162,7 @@ def _search(header: Any, count: int, call: Any, call_address: int) -> None:
         for goal in range(header.goal, header.goal_end):
             call.lane, search.owner = lane, call.members[lane] * (header.goal_end - header.goal) + goal - header.goal
             search.forgotten, search.pool_size = search.forgotten + search.pool_size, 0
-            call_kernel(search.kernel, call.search, header.address, goal, call_address)
+            call_kernel(search.kernel, call.search, _plan_of(call, lane), goal, call_address)
             if call.problem:
                 return
     if _out_of_range(call):
@@ -158,13 +175,17 @@ def run_blocks(call_address: int) -> None:
     """A block that leaves the range of plain reals adds nothing to the targets."""
     call, shared_is_loaded = array_at(call_address, 1, CALL)[0], False
     blocks, order = array_at(call.blocks, call.block_count, BLOCK), array_at(call.order, ANY_SIZE, np.int64)
+    own_plans = array_at(call.own_plans, ANY_SIZE, np.int64)
     for number in range(call.next_block, len(blocks)):
         block = blocks[number]
-        call.next_block, call.lanes = number, block.lanes
-        header, lanes = array_at(block.plan, 1, HEADER)[0], block.lanes
+        header, lanes = array_at(block.plan, 1, HEADER)[0], 1 if block.kind == ALONE else LANES
+        call.next_block, call.lanes, call.host = number, lanes, block.plan
+        call.guest_count = block.count if block.kind == HOSTED else 0
+        rows = call.alone if block.kind == ALONE else call.hosted if call.guest_count else call.together
         tables = array_at(header.tables, header.table_count, TABLE)
         for lane in range(LANES):
             call.members[lane] = order[block.first + (lane if lane < block.count else 0)]
+            call.plans[lane] = own_plans[block.first + lane] if lane < call.guest_count else block.plan
         for space in range(INSIDE, SHARED_INSIDE + 2):
             memory, first, end, width = call.scratch, 0, header.shared_end, 1
             if space < SHARED_INSIDE:
@@ -184,7 +205,7 @@ def run_blocks(call_address: int) -> None:
         ):
             if stage == BACKWARD and call.goals:
                 _read_goals(header, block.count, lanes, call)
-            in_range = _run_stage(call.alone if lanes == 1 else call.together, stage, block.plan, call, call_address)
+            in_range = _run_stage(rows, stage, block.plan, call, call_address)
             if not (in_range or call.problem or stage == FINISH):
                 call.problem = OUT_OF_RANGE
             if call.problem:

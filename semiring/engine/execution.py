@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from semiring.compilation import brief
-from semiring.engine.batch import Batch, Job
+from semiring.engine.batch import Batch
 from semiring.engine.calls import NEXT_BLOCK, Call, setup_of
 from semiring.engine.float_flags import float_flags
+from semiring.engine.jobs import Job
 from semiring.engine.program import Pass
 from semiring.engine.records import DOUBLE, SINGLE, address, tagged_address
 from semiring.semirings import Real, Viterbi
@@ -168,4 +169,4 @@ def over_charts(batch: Batch, run: Pass, visit: Callable[[Job, Call], Result], v
             results.append(visit(part, call))
         return results
 
-    return [result for results in parallel_map(run_job, batch.layout.jobs(0)) for result in results]
+    return [result for results in parallel_map(run_job, batch.layout.jobs(hosted=False)) for result in results]

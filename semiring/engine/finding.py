@@ -12,7 +12,7 @@ from semiring import limits
 from semiring.compilation import c_function
 from semiring.derivations import Found
 from semiring.engine.algebra import Algebra, built_in
-from semiring.engine.batch import Batch, Job
+from semiring.engine.batch import Batch
 from semiring.engine.best import best_kernel
 from semiring.engine.calls import IS_FILLED, NEXT_BLOCK, SEARCHING, Call, setup_of
 from semiring.engine.detours import detour_kernel
@@ -20,6 +20,7 @@ from semiring.engine.execution import over_charts
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
 from semiring.engine.formulas import maximum, minimum, where
+from semiring.engine.jobs import Job
 from semiring.engine.kbest import kbest
 from semiring.engine.linking import run_kernel
 from semiring.engine.plan import Plan
@@ -107,7 +108,7 @@ def _run_job(batch: Batch, method: _Method, options: tuple[int, ...], job: Job) 
 
 
 def _find(batch: Batch, method: _Method, *options: int) -> Found:
-    jobs = batch.layout.jobs(0)
+    jobs = batch.layout.jobs()
     if len(jobs) == 1:
         return _joined(batch, _run_job(batch, method, options, jobs[0]))
     return _joined(batch, [*itertools.chain(*parallel_map(functools.partial(_run_job, batch, method, options), jobs))])

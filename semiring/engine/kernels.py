@@ -15,9 +15,9 @@ from semiring.engine.control import Int
 from semiring.engine.formulas import Formula
 from semiring.engine.lanes import HALVINGS, LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
-from semiring.engine.records import BASE, HIGH, LOW, PLANE, SPACE_FIELDS
+from semiring.engine.records import BASE, CALL, HIGH, LOW, PLANE, SPACE_FIELDS, position
 
-ROW_HEADER = 7
+ROW_HEADER = 8
 """The columns of a row that belong to the driver."""
 STEPS_AT_ONCE = 48
 """Few enough that their rows stay in the cache while every tile goes over them."""
@@ -52,7 +52,8 @@ class Operand(NamedTuple):
     planes: int
     moves: tuple[int, ...]
     members: bool = False
-    """Whether each of its cells is a full set of lanes, one for each member of a block."""
+    """Whether each of its cells is a full set of lanes, one for each member of a block. A kernel that has no lanes
+    takes that of the guest in hand."""
 
 
 class Share(NamedTuple):
@@ -133,11 +134,11 @@ class _Nest:
         columns = (emitter.row[column] for column in itertools.count(ROW_HEADER))
         numbers = emitter.numbers
 
-        def at_this_step(position: Int) -> Int:
-            return numbers[position] + numbers[position + 1] * emitter.step
+        def at_this_step(at: Int) -> Int:
+            return numbers[at] + numbers[at + 1] * emitter.step
 
-        def steps_left(position: Int) -> Int:
-            return emitter.least(numbers[position] - emitter.step, STEPS_AT_ONCE)
+        def steps_left(at: Int) -> Int:
+            return emitter.least(numbers[at] - emitter.step, STEPS_AT_ONCE)
 
         self.extents = [(steps_left if axis.steps else at_this_step)(next(columns)) for axis in pattern.axes]
         self.spaces, self.origins, self.strides = [], [], list[dict[int, Any]]()
@@ -190,6 +191,8 @@ class _Nest:
         key = ("anchor", operand, *(id(point[a].counter) for a in outer), *offsets)
         if key not in known:
             index = self.origins[operand] * (LANES if self.operands[operand].members else 1)
+            if self.operands[operand].members and self.pattern.width == 1:
+                index += self.emitter.call[position(CALL, "lane")]
             for a, offset in zip(outer, offsets, strict=True):
                 index += self._distance(operand, a, point[a].counter + offset)
             known[key] = (self.spaces[operand].base + index * 8).opaque()
@@ -269,8 +272,8 @@ class _Nest:
         totals = [[emitter.variable(part) for part in zero] for _ in tile]
 
         def add_terms(points: list[Point], known: Known) -> None:
-            for position, point in enumerate(points):
-                total = totals[position * len(tile) // len(points)]
+            for number, point in enumerate(points):
+                total = totals[number * len(tile) // len(points)]
                 before = [emitter.read(variable) for variable in total]
                 after = emitter.replay(
                     work.plus, self._product(None, range(1, 1 + pattern.summed), point, known), before

@@ -114,17 +114,21 @@ class Emitter(Code):
     ) -> None:
         self._stored(values, self._pointers(base, offsets, mask, _FLOAT), combine)
 
-    def picked(self, base: Int, offsets: Sequence[Int]) -> Any:
+    def picked(self, base: Int, offsets: Sequence[Int | int]) -> Any:
         """As `gather`, from an integer for each lane."""
         return self._loaded([base.pointer(_FLOAT, offset) for offset in offsets], self.constant(0))
 
-    def placed(self, values: Any, base: Int, offsets: Sequence[Int], combine: Callable[[Any, Any], Any]) -> None:
+    def placed(
+        self, values: Any, base: Int, offsets: Sequence[Int | int], combine: Callable[[Any, Any], Any] | None = None
+    ) -> None:
         """As `scatter`, to an integer for each lane."""
         self._stored(values, [base.pointer(_FLOAT, offset) for offset in offsets], combine)
 
-    def load(self, base: Int, index: Int, stride: Int | int, mask: Int | None = None, blank: float = 0.0) -> Any:
+    def load(self, base: Int, index: Int | int, stride: Int | int, mask: Int | None = None, blank: float = 0.0) -> Any:
         """Floats `stride` apart; a stride of 0 gives every lane the same one."""
-        if isinstance(stride, Int):
+        if isinstance(stride, int) and stride > 1 and not mask:
+            return self.picked(base + index * 8, range(0, stride * self.width, stride))
+        if isinstance(stride, Int) or stride > 1:
             return self.gather(base + index * 8, self.lane_numbers * stride, mask, blank)
         if stride == 0:
             return splat(self.builder, self.builder.load(base.pointer(_FLOAT, index)), self.width)
@@ -133,7 +137,9 @@ class Emitter(Code):
 
     def store(self, value: Any, base: Int, index: Int | int, stride: Int | int, mask: Int | None = None) -> None:
         """As `load`; a stride of 0 stores the first lane alone."""
-        if isinstance(stride, Int):
+        if isinstance(stride, int) and stride > 1 and not mask:
+            self.placed(value, base + index * 8, range(0, stride * self.width, stride))
+        elif isinstance(stride, Int) or stride > 1:
             self.scatter(value, base + index * 8, self.lane_numbers * stride, mask)
         elif stride == 0:
             self.builder.store(self.builder.extract_element(value, _INT32(0)), base.pointer(_FLOAT, index))
@@ -165,13 +171,11 @@ class Emitter(Code):
     def as_singles(self, values: Any) -> Any:
         return self.builder.fptrunc(values, ir.VectorType(_SINGLE, self.width))
 
-    def load_ints(self, base: Int, index: Int | int, mask: Int | None = None) -> Int:
-        return Int(
-            self.builder, self._masked("load", self._run(base, index, self.ints), mask, ir.Constant(self.ints, None))
-        )
+    def load_ints(self, base: Int, index: Int | int, mask: Int | None = None, stride: int = 1) -> Int:
+        return Int(self.builder, self.builder.bitcast(self.load(base, index, stride, mask), self.ints))
 
-    def store_ints(self, values: Int, base: Int, index: Int | int, mask: Int | None = None) -> None:
-        self.store(values.value, base, index, 1, mask)
+    def store_ints(self, values: Int, base: Int, index: Int | int, mask: Int | None = None, stride: int = 1) -> None:
+        self.store(self.builder.bitcast(values.value, self.floats), base, index, stride, mask)
 
     def gather_ints(self, base: Int, offsets: Int, mask: Int, bits: int = 64) -> Int:
         zeros = ir.Constant(ir.VectorType(ir.IntType(bits), self.width), None)

@@ -1,6 +1,5 @@
 """The kernels for an input that is indexed by keys: they gather its scores, and scatter its marginals."""
 
-import contextlib
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 from semiring.engine.control import Int
 from semiring.engine.lanes import LANES
 from semiring.engine.machine_code import compile_kernel
-from semiring.engine.records import BAD_KEY, BAD_SCORE, TABLE, position
-from semiring.engine.transfer import Mover, Stream, Transfer
+from semiring.engine.records import BAD_KEY, BAD_SCORE
+from semiring.engine.transfer import Mover, Place, Stream, Transfer
 
 
 class _Looker(Mover):
@@ -18,15 +17,16 @@ class _Looker(Mover):
 
     def look_up(self) -> None:
         """The offset at which each weight was found, or -1, is kept in a plane of its own for the way out."""
-        emitter, members, found = self.emitter, self.transfer.members, self._offsets()
+        emitter, members, found = self.emitter, self.members, self._offsets()
 
-        def move(cell: Int, left: Int, indices: list[Int]) -> None:
-            within, slot = None if members else emitter.first_lanes(left), (self.base + cell) * self.width
+        def move(place: Place) -> None:
+            cell, slot, left, indices = place
+            within = None if members else emitter.first_lanes(left)
             used, done = self._used(cell, 1) if within is None else self._used(cell, LANES) & within, emitter.label()
             with emitter.when(~used.any()):
-                emitter.store_ints(emitter.lane_numbers * 0 - 1, found, slot, within)
+                emitter.store_ints(emitter.lane_numbers * 0 - 1, found, slot, within, self.stride)
                 emitter.jump(done)
-            if members:
+            with emitter.when(~(~used).any()):
                 self._try_scalars(indices, found, slot, done)
             indices[-1] = indices[-1] if members else emitter.lane_numbers + indices[-1]
             offsets, allowed = self._resolved(indices, used)
@@ -36,24 +36,17 @@ class _Looker(Mover):
             ]
             self._check(arguments[0], offsets)
             self._put(arguments, slot, within)
-            emitter.store_ints(emitter.choose(allowed, offsets, -1), found, slot, within)
+            emitter.store_ints(emitter.choose(allowed, offsets, -1), found, slot, within, self.stride)
             emitter.place(done)
 
-        with contextlib.ExitStack() as nest:
-            *outer, row = self._merged_extents()
-            cell, indices = emitter.integer(0), []
-            for axis, extent in enumerate(outer):
-                indices.append(nest.enter_context(emitter.loop(emitter.integer(0), extent)))
-                cell += indices[-1] * self.table[position(TABLE, "strides") + axis]
-            with emitter.loop(emitter.integer(0), row, 1 if members else LANES) as index:
-                move(cell + index, row - index, [*indices, index])
+        self._loops(1 if members else LANES, move)
 
-    def _merged_extents(self) -> list[Int]:
+    def _extents(self) -> list[Int]:
         """The last axis takes in those before it for as long as every stream steps evenly through them all."""
-        emitter, last = self.emitter, self.transfer.rank - 1
-        extents = [self.table[position(TABLE, "dims") + axis] for axis in range(last + 1)]
+        emitter, last, extents = self.emitter, self.transfer.rank - 1, super()._extents()
         zero, even = emitter.integer(0), emitter.integer(0).is_zero()
         for axis in reversed(range(last)):
+            even &= self.host["strides", axis].equals(extents[last])
             for stream in self.streams:
                 even &= stream.strides.get(axis, zero).equals(stream.strides.get(last, zero) * extents[last])
             extents[last] *= emitter.choose(even, extents[axis], 1)
@@ -81,17 +74,21 @@ class _Looker(Mover):
         emitter.check_bounds(offsets, 0, allowed, zero, self.weights.size)
         return offsets, allowed
 
+    def _starts(self, stream: Stream, indices: list[Int]) -> list[Int]:
+        """For each lane, where its cell is in a stream, but for any keys."""
+        first = self._within_member(stream, indices)
+        if self.members:
+            return [start + first for start in stream.lane_starts]
+        stride = stream.strides.get(len(indices) - 1, self.emitter.integer(0))
+        return [stream.lane_starts[0] + first + stride * lane for lane in range(LANES)]
+
     def _try_scalars(self, indices: list[Int], found: Int, slot: Int, done: Any) -> None:
-        """Where no key of a block forbids, plain integers need none of the masks, which cost more than the loads."""
-        emitter, other = self.emitter, self.emitter.label()
-        offsets = [start + self._within_member(self.weights, indices) for start in self.weights.lane_starts]
+        """Where no lane's key forbids, plain integers need none of the masks, which cost more than the loads."""
+        emitter, other, offsets = self.emitter, self.emitter.label(), self._starts(self.weights, indices)
         for stream, size, stride in self._keyed_axes():
-            row = stream.memory + self._within_member(stream, indices) * 4
-            for lane, start in enumerate(stream.lane_starts):
-                emitter.check_bounds(
-                    start + self._within_member(stream, indices), 0, None, emitter.integer(0), stream.size
-                )
-                key = row.int32(start)
+            for lane, start in enumerate(self._starts(stream, indices)):
+                emitter.check_bounds(start, 0, None, emitter.integer(0), stream.size)
+                key = stream.memory.int32(start)
                 with emitter.when(~key.below(size), likely=False):
                     emitter.jump(other)
                 offsets[lane] += key * stride
@@ -108,7 +105,7 @@ class _Looker(Mover):
                 emitter.jump(other)
         self._put([scores, *map(emitter.read, values)], slot, None)
         for lane, offset in enumerate(offsets):
-            found[slot + lane] = offset
+            found[slot + lane * self.stride] = offset
         emitter.jump(done)
         emitter.place(other)
 
@@ -118,26 +115,25 @@ class _Looker(Mover):
 
     def scatter(self) -> None:
         """One lane at a time, because several may have the same weight."""
-        emitter, found, size = self.emitter, self._offsets(), self.weights.size
-        stop = (self.base + self.table[position(TABLE, "size")]) * self.width
-        with emitter.loop(self.base * self.width, stop, LANES) as slot:
-            within = None if self.transfer.members else emitter.first_lanes(stop - slot)
-            real = ~emitter.load_ints(found, slot, within).less(0)
-            real = real & within if within else real
+        emitter, found = self.emitter, self._offsets()
+        memories = [self.memories[0] + self.weights.size * (8 * k) for k in range(len(self.transfer.formula.results))]
+
+        def move(place: Place) -> None:
+            within = None if self.members else emitter.first_lanes(place.left)
+            offsets = emitter.load_ints(found, place.slot, within, self.stride)
+            real = ~offsets.less(0) & within if within else ~offsets.less(0)
             with emitter.when(real.any()):
-                marginals = self._marginals(slot, within)
+                planes = list(zip(self._marginals(place.slot, within), memories, strict=True))
                 with emitter.either((~real).any()) as (some, every):
                     with some:
-                        for plane, values in enumerate(marginals):
-                            memory, offsets = (
-                                self.memories[0] + size * (8 * plane),
-                                emitter.load_ints(found, slot, within),
-                            )
+                        for values, memory in planes:
                             emitter.scatter(values, memory, offsets, real, self._combined)
                     with every:
-                        offsets_each = [found[slot + lane] for lane in range(LANES)]
-                        for plane, values in enumerate(marginals):
-                            emitter.placed(values, self.memories[0] + size * (8 * plane), offsets_each, self._combined)
+                        each = [found[place.slot + lane * self.stride] for lane in range(LANES)]
+                        for values, memory in planes:
+                            emitter.placed(values, memory, each, self._combined)
+
+        self._loops(1 if self.members else LANES, move)
 
 
 @functools.cache

@@ -7,7 +7,7 @@ import numpy as np
 from semiring.compilation import inner, lean
 from semiring.engine.linking import array_at
 from semiring.engine.plan import Plan
-from semiring.engine.records import HEADER, LINE, LISTED, MEMBER, PLAIN, REFERENCE, RULE, SCANNED, TABLE
+from semiring.engine.records import HEADER, LINE, LISTED, MEMBER, PLAIN, REFERENCE, RULE, SCANNED, TABLE, address
 from semiring.language.rules import MAX_RANK
 
 
@@ -30,8 +30,8 @@ def check_order(plan: Plan) -> None:
     inputs = plan.tables[plan.tables["kind"] <= MEMBER]
     dense = [used[base : base + size].all() for base, size in zip(inputs["base"], inputs["size"], strict=True)]
     plan.tables["dense"][: len(dense)] = dense
-    if not all(dense):
-        plan.hold("used", used)
+    plan.used = used[: plan.shared_cells].copy() if all(dense) else used
+    plan.header["used"] = address(plan.used)
 
 
 def item_at(plan: Plan, cell: int) -> tuple[Any, ...]:

@@ -22,7 +22,16 @@ _FAR = 2**60
 _BOUNDS = np.array([records.position(HEADER, name) for name in ("shared_end", "goal", "goal_end", "chart_end")])
 _SMALL_TABLE = 200  # up to here a table of spans is quicker to zero whole
 _LONG_ROW = 55  # from here a row is padded to whole cache lines, an odd number of them
-_SHAPE, _BASES = np.dtype((np.int64, MAX_RANK)), np.dtype((np.uint64, MAX_RANK))
+SHAPE, _BASES = np.dtype((np.int64, MAX_RANK)), np.dtype((np.uint64, MAX_RANK))
+SECTIONS = {
+    "address": HEADER,
+    "tables": TABLE,
+    "rules": RULE,
+    "references": REFERENCE,
+    "shapes": SHAPE,
+    "bases": _BASES,
+}
+"""The header's fields that hold their addresses."""
 
 
 @dataclass(eq=False)
@@ -34,6 +43,10 @@ class Plan:
     """Arrays whose addresses are among the numbers."""
     costs: tuple[float, float] = (0.0, 0.0)
     """Roughly the cycles that a pass takes, for one member alone and for a block."""
+    used: Any = None
+    """For each cell of an input, whether a rule uses it. If all are used, only the shared ones are kept."""
+    hosts: dict[tuple[int, ...], bool] = field(default_factory=dict)
+    """Whether it fits in the plans of these lengths; see `hosting`."""
 
     def __post_init__(self) -> None:
         self.address = records.address(self.numbers)
@@ -63,10 +76,6 @@ class Plan:
             total += int((at_0 + slopes * np.arange(rule["start"], rule["stop"])[:, None]).prod(axis=1).sum())
         return total
 
-    def hold(self, name: str, array: np.ndarray) -> None:
-        self.held.append(array)
-        self.numbers[records.position(HEADER, name)] = records.address(array)
-
 
 class Template:
     """Every size, bound and coordinate as a row of coefficients, over (1, the lengths, the step, a bundle's axes)."""
@@ -89,7 +98,7 @@ class Template:
         self.derived: dict[Any, Any] = {}
         """What other modules have worked out from it, such as programs."""
         self._step = 1 + length_count
-        self._rank = max(len(store.shape) for store in self.stores) or 1
+        self.rank = max(len(store.shape) for store in self.stores) or 1
         self._axes = max([1, *(len(bundle.axes) for bundle in self.bundles)])
         self._tabulate_stores()
         self._tabulate_bundles()
@@ -116,8 +125,8 @@ class Template:
 
     def _tabulate_stores(self) -> None:
         shapes = [(store.shape, None) for store in self.stores]
-        declared = self._matrix(shapes, self._rank, 1)[:, :, : self._step]
-        self._tight = np.zeros((len(self.stores), self._rank), bool)
+        declared = self._matrix(shapes, self.rank, 1)[:, :, : self._step]
+        self._tight = np.zeros((len(self.stores), self.rank), bool)
         self._padded, self._ends = np.zeros_like(self._tight), np.zeros((len(self.stores), self._step), np.int64)
         for number, store in enumerate(self.stores):
             rank = len(store.shape)
@@ -152,7 +161,7 @@ class Template:
 
     def _tabulate_references(self) -> None:
         """Bounds are found for coordinates, which size the skewed tables, and for the indices as they were written."""
-        self._coordinates = self._matrix([(r.coordinates, bundle) for bundle, r in self.references], self._rank, 0)
+        self._coordinates = self._matrix([(r.coordinates, bundle) for bundle, r in self.references], self.rank, 0)
         self._stores_of = np.array([self.store_numbers[r.store] for _, r in self.references], np.int64)
         self._written: list[tuple[Bundle, Cell, int]] = [
             (bundle, cell, axis)
@@ -164,7 +173,7 @@ class Template:
             if isinstance(index, Affine)
         ]
         tight = [
-            (bundle, coordinate, self.store_numbers[reference.store] * self._rank + axis)
+            (bundle, coordinate, self.store_numbers[reference.store] * self.rank + axis)
             for bundle, reference in self.references
             for axis, coordinate in enumerate(reference.coordinates)
             if self._tight[self.store_numbers[reference.store], axis]
@@ -200,23 +209,15 @@ class Template:
 
     def _lay_out_numbers(self) -> None:
         counts = {HEADER: 1, TABLE: len(self.stores), RULE: len(self.bundles)}
-        counts |= {REFERENCE: len(self.references), _SHAPE: len(self.inputs), _BASES: len(self.stores) // MAX_RANK + 1}
+        counts |= {REFERENCE: len(self.references), SHAPE: len(self.inputs), _BASES: len(self.stores) // MAX_RANK + 1}
         ends = list(itertools.accumulate(count * record.itemsize // 8 for record, count in counts.items()))
         self.sections = dict(zip(counts, itertools.pairwise([0, *ends]), strict=True))
-        starts = {
-            "address": HEADER,
-            "tables": TABLE,
-            "rules": RULE,
-            "references": REFERENCE,
-            "shapes": _SHAPE,
-            "bases": _BASES,
-        }
-        self.address_fields = np.array([records.position(HEADER, name) for name in starts])
-        self.section_bytes = np.array([8 * self.sections[record][0] for record in starts.values()])
+        self.address_fields = np.array([records.position(HEADER, name) for name in SECTIONS])
+        self.section_bytes = np.array([8 * self.sections[record][0] for record in SECTIONS.values()])
         list_starts = list(itertools.accumulate((values.shape[1] for values in self._lists.values()), initial=ends[-1]))
         self._list_starts = dict(zip(self._lists, list_starts, strict=False))
         blank = Plan(self, (), np.zeros(list_starts[-1], np.int64))
-        self._blank = blank.numbers
+        self._blank, self.plan_size = blank.numbers, len(blank.numbers)
         header, tables, rules = blank.header, blank.tables, blank.rules
         header["size"], header["table_count"] = len(self._blank), len(self.stores)
         header["written_rules"], header["reference_count"] = len(self.lowered.written), len(self.references)
@@ -248,7 +249,7 @@ class Template:
         return self.position(REFERENCE, self.reference_numbers[bundle, reference], name)
 
     def shape_position(self, name: str) -> int:
-        return self.sections[_SHAPE][0] + MAX_RANK * self.input_numbers[name]
+        return self.sections[SHAPE][0] + MAX_RANK * self.input_numbers[name]
 
     def plan(self, lengths: tuple[int, ...]) -> Plan:
         """Raises BuilderError for an index out of range."""
@@ -270,7 +271,7 @@ class Template:
                 else (origin - stop[rule] + 1, origin - start[rule] + 1)
             )
             plan.tables["assigned"][table] = bounds
-        plan.section(_SHAPE)[:] = self._input_shapes @ point
+        plan.section(SHAPE)[:] = self._input_shapes @ point
         return plan.measure()
 
     def _steps(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -318,8 +319,8 @@ class Template:
         tables, header = plan.tables, plan.header
         plan.section(_BASES).ravel()[: len(bases)] = bases
         tables["base"], tables["size"] = bases[:-1], spans[:, 0]
-        tables["dims"][:, : self._rank], tables["strides"][:, : self._rank] = dims, spans // np.maximum(pitches, 1)
-        tables["lows"][:, : self._rank] = np.where(self._tight & (dims > 0), lows, 0)
+        tables["dims"][:, : self.rank], tables["strides"][:, : self.rank] = dims, spans // np.maximum(pitches, 1)
+        tables["lows"][:, : self.rank] = np.where(self._tight & (dims > 0), lows, 0)
         tables["ends"] = (self._ends @ point) * (spans[:, 0] > _SMALL_TABLE)
         starts = bases[self._kind_starts].tolist()
         header["shared_end"], header["members_end"] = starts[SHARED + 1], starts[MEMBER + 1]
@@ -328,10 +329,10 @@ class Template:
 
     def _place_references(self, plan: Plan, point: np.ndarray) -> None:
         tables, references = plan.tables, plan.references
-        strides = tables["strides"][self._stores_of, : self._rank]
-        origin = self._coordinates[:, :, : self._step] @ point - tables["lows"][self._stores_of, : self._rank]
+        strides = tables["strides"][self._stores_of, : self.rank]
+        origin = self._coordinates[:, :, : self._step] @ point - tables["lows"][self._stores_of, : self.rank]
         slopes = np.einsum("rc,rcv->rv", strides, self._coordinates[:, :, self._step :])
-        references["origin"][:, : self._rank] = origin
+        references["origin"][:, : self.rank] = origin
         references["cell"] = tables["base"][self._stores_of] + (strides * origin).sum(axis=1)
         references["cell_slope"], references["strides"][:, : self._axes] = slopes[:, 0], slopes[:, 1:]
         for number, values in self._lists.items():

@@ -15,6 +15,8 @@ from semiring.engine.copying import copying_kernel
 from semiring.engine.deferral import RUN
 from semiring.engine.edge_lists import edges_kernel
 from semiring.engine.formulas import Formula
+from semiring.engine.guests import guest_row
+from semiring.engine.hosting import closing_rules
 from semiring.engine.kernels import ROW_HEADER, bundle_kernel
 from semiring.engine.lanes import LANES
 from semiring.engine.lookups import lookup_kernel
@@ -28,9 +30,10 @@ from semiring.language.affine import Role
 from semiring.semirings import Real, Viterbi, widened
 from semiring.threads import preparing
 
-KERNEL, STEPS, DIRECTION, LOOP_END, PERIOD, PHASE, UNLESS = range(ROW_HEADER)
+KERNEL, STEPS, DIRECTION, LOOP_END, PERIOD, PHASE, UNLESS, EACH_GUEST = range(ROW_HEADER)
 """A row's first columns: its kernel; where its steps are; 1 or -1 within a loop, else 0; where its loop's rows end;
-a mask of a step's low bits, and what they must be; and where the starts are of runs of steps that it sits out."""
+a mask of a step's low bits, and what they must be; where the starts are of runs of steps that it sits out; and whether
+it runs for each guest in turn."""
 SHARE, LOAD, FORWARD, BACKWARD, FINISH, END, WIDTH = range(7)
 """A program's first row: where each of its stages starts, and how long a row is."""
 _RESCALING_PERIOD = 16
@@ -67,15 +70,16 @@ class _Row(NamedTuple):
     period: int = 1
     phase: int = 0
     unless: int = 0
+    each_guest: bool = False
 
 
-def program_of(template: Template, run: Pass, members: bool) -> np.ndarray:
-    """The rows for a block of members, or for one alone. The first call compiles their kernels, or loads them."""
-    key = (run, members)
+def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
+    """The rows for one kind of block. The first call compiles their kernels, or loads them."""
+    key = (run, kind)
     if key not in template.derived:
         with preparing:
             if key not in template.derived:  # never replaced, because calls point to it
-                template.derived[key] = _Writer(template, run, members).program()
+                template.derived[key] = _Writer(template, run, kind).program()
     return template.derived[key]
 
 
@@ -88,8 +92,10 @@ def inside_job(template: Template, bundle: Bundle, algebra: Algebra, keeps_order
 
 
 class _Writer:
-    def __init__(self, template: Template, run: Pass, members: bool) -> None:
-        self.template, self.run, self.members = template, run, members
+    def __init__(self, template: Template, run: Pass, kind: int) -> None:
+        self.template, self.run, self.kind = template, run, kind
+        self.members, self.hosted = kind != records.ALONE, kind == records.HOSTED
+        self.closing = (self.hosted and closing_rules(template)) or frozenset()
         self.algebra, self.planes = run.algebra, run.algebra.planes
         self._readers = Counter(cell.store for bundle in template.lowered.written for cell in bundle.operands)
         self.rescales = run.relative and run.algebra.may_leave_range
@@ -115,16 +121,8 @@ class _Writer:
                 together = list(group)
                 direction, end = (-1 if stage == BACKWARD else 1) if loop else 0, number + len(together)
                 for row in together:
-                    header = (
-                        row.kernel,
-                        row.steps or once,
-                        direction,
-                        end * width,
-                        row.period - 1,
-                        row.phase,
-                        row.unless,
-                    )
-                    program[number, : ROW_HEADER + len(row.columns)] = *header, *row.columns
+                    when = row.steps or once, direction, end * width, row.period - 1, row.phase, row.unless
+                    program[number, : ROW_HEADER + len(row.columns)] = row.kernel, *when, row.each_guest, *row.columns
                     number += 1
         return program
 
@@ -138,9 +136,10 @@ class _Writer:
         return self.template.position(records.RULE, self.template.bundle_numbers[bundle], "start")
 
     def _row(self, job: Job, period: int = 1, phase: int = -1) -> _Row:
-        pattern, columns = schedule(self.template, job, self.members)
-        loop = None if job.all_steps else job.bundle.steps
-        return _Row(bundle_kernel(pattern), columns, self._steps_of(job.bundle), loop, period, phase % period)
+        closes, loop = job.bundle in self.closing, None if job.all_steps else job.bundle.steps
+        pattern, columns = schedule(self.template, job, self.members, closes)
+        steps = self._steps_of(job.bundle)
+        return _Row(bundle_kernel(pattern), columns, steps, loop, period, phase % period, each_guest=closes)
 
     def _map(self, stores: Sequence[Store], formula: Formula, outside: bool, source_planes: int = 0) -> Iterator[_Row]:
         """Set every cell of some tables, from so many planes of the same cell's inside value."""
@@ -154,28 +153,36 @@ class _Writer:
     def _fill(self, stores: Sequence[Store], value: tuple[float, ...], outside: bool = False) -> Iterator[_Row]:
         return self._map(stores, constant(value), outside)
 
+    def _lift(self, store: Store) -> tuple[Formula, tuple[float, ...]]:
+        """What makes the values that an input's table is loaded with, and what it is given for a forbidden cell."""
+        if store.name in self.run.lifted:
+            return identity(self.planes), self.algebra.zero
+        blanks = (-math.inf, *self.algebra.scores_and_values[1:])
+        return identity(len(blanks)) if store.shifted and self.run.relative else self.algebra.lift, blanks
+
     def _transfer(self, store: Store, outward: bool = False) -> _Row:
         template, algebra = self.template, self.algebra
-        formula, blanks = algebra.lift, (-math.inf, *algebra.scores_and_values[1:])
-        if outward:
-            formula, blanks = algebra.marginal, algebra.zero * 2
-        elif store.name in self.run.lifted:
-            formula, blanks = identity(self.planes), algebra.zero
-        elif store.shifted and self.run.relative:
-            formula = identity(len(blanks))
+        formula, blanks = (algebra.marginal, algebra.zero * 2) if outward else self._lift(store)
         varying = [axis for axis, size in enumerate(store.shape) if size.terms or len(store.streams) > 1]
         streams = tuple((stream.indexed_axis, stream.coordinates) for stream in store.streams)
-        members, greatest = self.members and store.kind != SHARED, outward and type(algebra.semiring) is Viterbi
+        kind = records.ALONE if store.kind == SHARED else self.kind
+        greatest = outward and type(algebra.semiring) is Viterbi
         every_cell = store.name in template.written_whole if outward else store.shifted
         rank = max(varying, default=0) + 1
-        transfer = Transfer(rank, streams, members, formula, blanks, outward, greatest, every_cell)
+        transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
         for stream in store.streams:
             columns += [template.input_numbers[stream.input], template.shape_position(stream.input), *stream.offsets]
-        return _Row(lookup_kernel(transfer) if len(streams) > 1 else copying_kernel(transfer), columns)
+        kernel = lookup_kernel(transfer) if len(streams) > 1 else copying_kernel(transfer)
+        return _Row(kernel, columns, each_guest=kind == records.HOSTED)
 
     def _load(self) -> Iterator[_Row]:
         algebra, shifts = self.algebra, self.template.lowered.shifts if self.run.relative else []
+        if self.hosted:
+            yield _Row(*guest_row(self.template), each_guest=True)
+            for store in self._stores(MEMBER):
+                is_lifted_later = store.shifted and self.run.relative
+                yield from self._fill([store], self._lift(store)[1] if is_lifted_later else algebra.zero)
         yield from map(self._transfer, self._stores(MEMBER))
         if self.run.relative:
             yield from self._fill(self._stores(PEAK), (-math.inf,))
@@ -188,7 +195,8 @@ class _Writer:
         yield from self._fill(self._stores(*((TOTAL,) if self.rescales else ()), ITEMS, GOAL), algebra.zero)
 
     def _parts(self, bundle: Bundle) -> Sequence[Bundle]:
-        return bundle.factored if bundle.factored and self.run.outside is not Outside.NONE else [bundle]
+        is_factored = bundle.factored and self.run.outside is not Outside.NONE and bundle not in self.closing
+        return bundle.factored if is_factored else [bundle]
 
     def _rescale(self, bundle: Bundle, outside: bool) -> Iterator[_Row]:
         if not (self.rescales and bundle.rescaling):
@@ -273,4 +281,4 @@ class _Writer:
         moving = {variable for variable in cell.variables if variable.role is not Role.LENGTH}
         moving.update([bundle.steps.step] if bundle.steps else [])
         alone = self._readers[cell.store] == 1 and not bundle.listed and cell.tells_apart(moving)
-        return job._replace(all_steps=all_steps, assigns=bool(alone))
+        return job._replace(all_steps=all_steps, assigns=bool(alone) and bundle not in self.closing)

@@ -71,24 +71,27 @@ ARRAY = _record("size rank member_stride member_starts", shape=MAX_RANK)
 """A caller's input. A packed one has `member_starts`, an address, and takes its shape from each plan."""
 BASE, PLANE, LOW, HIGH, SPACE_FIELDS = range(5)
 """A space: its address, the floats from one plane to the next, and the bounds of its indices."""
+ALONE, TOGETHER, HOSTED = range(3)
+"""The kinds of block: one member; members of one shape, a lane each; and guests in a longer plan, a lane each."""
 BAD_SCORE, BAD_KEY, OUT_OF_RANGE, NO_ROOM = range(1, 5)
 """The problems that stop the driver."""
 CALL = np.dtype(
     [("spaces", np.int64, (4 * SPACE_FIELDS,))]
-    + [(name, np.int64, (8,)) for name in ("members", "strays")]
+    + [(name, np.int64, (8,)) for name in ("members", "plans", "strays")]
     + _record(
-        "problem input next_block lanes lane search is_filled all_used all_used_too "
+        "problem input next_block lanes lane host guest_count search is_filled all_used all_used_too "
         "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags "
-        "targets alone together "
-        "order blocks block_count charts "
-        "arrays factors scratch goals"
+        "targets alone together hosted "
+        "blocks block_count guests charts "
+        "order own_plans arrays factors scratch goals"
     ).descr,
     align=True,
 )
 """One call of the driver, which `calls` fills in. The address of each plane of each input follows it, and then, from
 `targets` on, that of its marginals. Its own arrays are addresses too.
 
-`members` are those of the block in hand, with the first repeated in empty lanes. A `problem` stops the driver at
+`members` are those of the block in hand, with the first repeated in empty lanes. Guests have their own `plans`,
+and one each over the `host`, which lie `guests` words into the scratch. A `problem` stops the driver at
 `next_block`; a bad cell is in `input`, at the offsets in `strays` that are not -1. If there is a `search`, it is run
 on each `lane` of each block; with `is_filled`, in charts that an earlier call left.
 """
@@ -103,8 +106,8 @@ owner, its score, and where its uses of each input end; row 0 is zeros. There ar
 them are of finished blocks. `entries` has, for each cell, 1 + `forgotten` + its place in the pool; so raising
 `forgotten` by `pool_size` empties the pool. The rest belongs to `detours` and `kbest`.
 """
-BLOCK = _record("plan first count lanes chart")
-"""Members of one shape that run together: a run of the batch's order, and where in the scratch their chart is.
+BLOCK = _record("plan first count kind chart")
+"""Members that run together: a run of the batch's order, and where in the scratch their chart is.
 
 With `chart` 0 it is the one that blocks take turns to use.
 """

@@ -164,8 +164,8 @@ def _movement(reference: Reference, axis: Variable, listed: bool) -> int:
     )
 
 
-def schedule(template: Template, job: Job, members: bool) -> tuple[Pattern, list[int]]:
-    """The job's pattern and the columns of its row, for a block of members or for one alone."""
+def schedule(template: Template, job: Job, members: bool, guest: bool = False) -> tuple[Pattern, list[int]]:
+    """The job's pattern and the columns of its row, for a block of members, for one guest in it, or for one alone."""
     bundle, head = job.bundle, job.head.reference
     extents = extents_of(job)
     serial, lanes = _serial_axis(job, extents), None if members else lanes_axis(job)
@@ -199,7 +199,7 @@ def schedule(template: Template, job: Job, members: bool) -> tuple[Pattern, list
 
     pattern = Pattern(
         job.work,
-        LANES if members or lanes else 1,
+        LANES if (members and not guest) or lanes else 1,
         tuple(
             Axis(
                 tiles.get(axis, (1,)),

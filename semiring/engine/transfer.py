@@ -4,15 +4,16 @@ Their rows have the table's inside space, where its record is, and then for each
 that input's shape is, and the offset on each of its axes.
 """
 
+import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from semiring.engine.control import Int
+from semiring.engine.control import Fields, Int
 from semiring.engine.formulas import Formula
 from semiring.engine.kernels import ROW_HEADER, Space
 from semiring.engine.lanes import LANES, Emitter
-from semiring.engine.records import ARRAY, CALL, HEADER, TABLE, position
+from semiring.engine.records import ALONE, ARRAY, CALL, HEADER, HOSTED, TABLE, TOGETHER, position
 
 
 class Transfer(NamedTuple):
@@ -20,8 +21,8 @@ class Transfer(NamedTuple):
     """How many of the table's axes are looped over. In a plain copy, the last of them takes in all that follow."""
     streams: tuple[tuple[int, tuple[int, ...]], ...]
     """Each one's indexed axis and coordinates; see `lowering.Stream`."""
-    members: bool
-    """Whether the lanes are the members of a block, rather than consecutive cells."""
+    kind: int
+    """Of the block. The lanes are its members if they are TOGETHER, and otherwise consecutive cells of one."""
     formula: Formula
     """In: a cell's value, from its score and further values. Out: plain numbers, from its inside and outside values."""
     blanks: tuple[float, ...]
@@ -46,16 +47,35 @@ class Stream(NamedTuple):
     own_sizes: list[Int]
 
 
+class Place(NamedTuple):
+    cell: Int
+    """Counted from the table's first."""
+    slot: Int
+    """In floats, from the start of the chart."""
+    left: Int
+    """How many cells its row has from here on."""
+    indices: list[Int]
+
+
+def own_plan(emitter: Emitter) -> Int:
+    """Of the guest in hand."""
+    return emitter.call[emitter.call[position(CALL, "lane")] + position(CALL, "plans")]
+
+
 class Mover:
+    """A guest's cells are those of its own plan's `table`, and lie in the chart as the `host` table says."""
+
     def __init__(self, transfer: Transfer, emitter: Emitter) -> None:
         self.transfer, self.emitter, self.call = transfer, emitter, emitter.call
         self.columns = (emitter.row[column] for column in itertools.count(ROW_HEADER))
-        space, self.table = next(self.columns), emitter.numbers + next(self.columns) * 8
-        self.inside, self.outside, self.width = (
-            Space(emitter, space),
-            Space(emitter, space + 1),
-            LANES if transfer.members else 1,
-        )
+        self.members, self.is_guest = transfer.kind == TOGETHER, transfer.kind == HOSTED
+        space, table = next(self.columns), next(self.columns) * 8
+        plan = own_plan(emitter) if self.is_guest else emitter.numbers
+        self.table, self.host = Fields(TABLE, plan + table), Fields(TABLE, emitter.numbers + table)
+        self.inside, self.outside = Space(emitter, space), Space(emitter, space + 1)
+        self.pitch, self.stride = 1 if transfer.kind == ALONE else LANES, LANES if self.is_guest else 1
+        """In the chart, the floats from one cell to the next, and from one of a vector's lanes to the next."""
+        self.lane = self._field("lane") if self.is_guest else emitter.integer(0)
         self.sources = self.call + CALL.itemsize
         self.streams = [self._stream(coordinates) for _, coordinates in transfer.streams]
         self.weights = self.streams[0]
@@ -64,8 +84,7 @@ class Mover:
         self.memories = [
             arrays[emitter.numbers[position(HEADER, "input_count")] * plane + self.weights.input] for plane in planes
         ]
-        self.base, self.sparse = self.table[position(TABLE, "base")], self.table[position(TABLE, "dense")] * -1 + 1
-        marks = emitter.numbers[position(HEADER, "used")] + self.base
+        self.sparse, marks = self.table["dense"] * -1 + 1, plan[position(HEADER, "used")] + self.table["base"]
         self.marks = emitter.choose(self.sparse.is_zero(), self.call + 8 * position(CALL, "all_used"), marks)
 
     def _field(self, name: str) -> Int:
@@ -78,6 +97,8 @@ class Mover:
             array[position(ARRAY, "member_starts")],
             emitter.load_ints(self.call, position(CALL, "members")),
         )
+        if self.is_guest:
+            members = emitter.lane_numbers * 0 + self.call[self.lane + position(CALL, "members")]
         starts = members * array[position(ARRAY, "member_stride")] + emitter.gather_ints(
             packed, members, ~packed.is_zero()
         )
@@ -94,34 +115,38 @@ class Mover:
             number, array[position(ARRAY, "size")], starts, lanes, self.sources[number], strides, own_strides, sizes
         )
 
-    def _loops(self, step: int, body: Callable[[Int, Int, list[Int]], None]) -> None:
-        """Call body(cell within the table, cells left in its row, its coordinates), `step` cells at a time."""
-        emitter, rank, zero = self.emitter, self.transfer.rank, self.emitter.integer(0)
+    def _extents(self) -> list[Int]:
+        """Of each loop. The last takes in the table's later axes."""
+        *outer, last = range(self.transfer.rank)
+        return [*(self.table["dims", axis] for axis in outer), self.table["dims", last] * self.table["strides", last]]
 
-        def nest(cell: Int, indices: list[Int]) -> None:
-            axis = len(indices)
-            extent, stride = (self.table[position(TABLE, name) + axis] for name in ("dims", "strides"))
-            if axis < rank - 1:
-                with emitter.loop(zero, extent) as index:
-                    nest(cell + index * stride, [*indices, index])
-            else:
-                with emitter.loop(zero, extent * stride, step) as index:
-                    body(cell + index, extent * stride - index, [*indices, index])
-
-        nest(zero, [])
+    def _loops(self, step: int, body: Callable[[Place], None]) -> None:
+        """Call `body` on every `step`-th cell of each row."""
+        emitter, zero, (*outer, row) = self.emitter, self.emitter.integer(0), self._extents()
+        with contextlib.ExitStack() as nest:
+            indices = [nest.enter_context(emitter.loop(zero, extent)) for extent in outer]
+            cell, in_host = (
+                sum((index * table["strides", axis] for axis, index in enumerate(indices)), zero)
+                for table in (self.table, self.host)
+            )
+            slot = (self.host["base"] + in_host) * self.pitch + self.lane
+            with emitter.loop(zero, row, step) as index:
+                body(Place(cell + index, slot + index * self.pitch, row - index, [*indices, index]))
 
     def _used(self, cell: Int, count: int) -> Int:
         return self.emitter.marked(self.marks + cell * self.sparse, count)
 
     def _put(self, arguments: Sequence[Any], slot: Int, mask: Int | None) -> None:
-        self.inside.store(self.emitter.replay(self.transfer.formula, arguments), self.inside.base, slot, 1, mask)
+        self.inside.store(
+            self.emitter.replay(self.transfer.formula, arguments), self.inside.base, slot, self.stride, mask
+        )
 
     def _blanks(self) -> list[Any]:
         return [self.emitter.constant(blank) for blank in self.transfer.blanks]
 
     def _marginals(self, slot: Int, mask: Int | None) -> list[Any]:
         planes = len(self.transfer.blanks) // 2
-        values = (space.load(planes, space.base, slot, 1, mask) for space in (self.inside, self.outside))
+        values = (space.load(planes, space.base, slot, self.stride, mask) for space in (self.inside, self.outside))
         return self.emitter.replay(self.transfer.formula, *values)
 
     def _report(self, bad: Int, problem: int, stream: Stream, offsets: Int) -> None:

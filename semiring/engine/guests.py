@@ -1,0 +1,52 @@
+"""The kernel that writes a guest's plan: its own rules and shapes, over its host's tables. See `hosting`.
+
+Only the written rules are copied. Its row has (from, to) for the parts that come from the host and then from the
+guest, and how many references those rules have.
+"""
+
+import functools
+import itertools
+
+from semiring.engine.control import Fields
+from semiring.engine.kernels import ROW_HEADER
+from semiring.engine.lanes import LANES, Emitter
+from semiring.engine.machine_code import compile_kernel
+from semiring.engine.plan import SECTIONS, SHAPE, Template
+from semiring.engine.records import CALL, HEADER, REFERENCE, RULE, TABLE
+from semiring.engine.transfer import own_plan
+
+
+def guest_row(template: Template) -> tuple[int, list[int]]:
+    """The kernel, and its row's columns."""
+    written, sections = template.lowered.written, template.sections
+    references = sum(len(bundle.references) for bundle in written)
+    rules, first_reference = sections[RULE][0], sections[REFERENCE][0]
+    hosts = 0, rules, first_reference, template.position(REFERENCE, references, "table"), sections[SHAPE][1]
+    owns = rules, template.position(RULE, len(written), "start"), *sections[SHAPE]
+    return _kernel(template.rank), [*hosts, template.plan_size, *owns, references]
+
+
+@functools.cache
+def _kernel(rank: int) -> int:
+    def emit(code: Emitter) -> None:
+        columns, call = (code.row[column] for column in itertools.count(ROW_HEADER)), Fields(CALL, code.call)
+        guest, host = (Fields(HEADER, plan) for plan in (code.numbers, call["host"]))
+        own = Fields(HEADER, own_plan(code))
+        for source in (host, host, host, own, own):
+            start, stop = next(columns), next(columns)
+            with code.loop(start, stop, LANES) as word:
+                within = code.first_lanes(stop - word)
+                code.store_ints(code.load_ints(source.address, word, within), guest.address, word, within)
+        for name in SECTIONS:
+            guest[name] = host[name] - host.address + guest.address
+        with code.loop(code.integer(0), next(columns)) as number:
+            reference, as_own = (Fields(REFERENCE, plan["references"]).after(number) for plan in (guest, own))
+            table, own_table = (Fields(TABLE, plan["tables"]).after(reference["table"]) for plan in (guest, own))
+            cell = table["base"]
+            for axis in range(rank):
+                origin = as_own["origin", axis] + own_table["lows", axis] - table["lows", axis]
+                reference["origin", axis] = origin
+                cell += origin * table["strides", axis]
+            reference["cell"] = cell
+
+    return compile_kernel(f"guest {rank}", LANES, emit)

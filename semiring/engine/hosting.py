@@ -1,0 +1,70 @@
+"""When members of different lengths may share a block: as guests in the chart of a host, which is no shorter.
+
+A guest's inputs are filled out with zeros. Most rules then run at the host's lengths for all lanes at once, since each
+edge that a guest lacks either has one of those zeros, or derives an item that the guest does not have. The rest, such
+as the rule that reads the goal from span[0, n], are *closing* rules, and run for one guest at a time.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from semiring.engine.lowering import Bundle
+from semiring.engine.plan import Plan, Template
+from semiring.engine.records import MEMBER
+from semiring.language.affine import Affine, Role
+
+
+def closing_rules(template: Template) -> frozenset[Bundle] | None:
+    """None if one is in a loop, so that guests would gain nothing."""
+    if closing_rules not in template.derived:
+        closing = frozenset(bundle for bundle in template.lowered.written if not _suits_guests(bundle))
+        template.derived[closing_rules] = None if any(bundle.steps for bundle in closing) else closing
+    return template.derived[closing_rules]
+
+
+def _length_slopes(expression: Affine) -> list[int]:
+    return [slope for variable, slope in expression.terms.items() if variable.role is Role.LENGTH]
+
+
+def _suits_guests(bundle: Bundle) -> bool:
+    if any(_length_slopes(c) for reference in bundle.references for c in reference.coordinates):
+        return False
+    bounds = [*bundle.conditions, *(extent - 1 - Affine({axis: 1}) for axis, extent in bundle.axes.items())]
+    if bundle.steps:
+        step = Affine({bundle.steps.step: 1})
+        bounds += step - bundle.steps.start, bundle.steps.stop - 1 - step
+    return all(
+        min(slopes) > 0 and any(_never_negative(excess + bound + 1, bundle) for excess in _excesses(bundle))
+        for bound in bounds
+        if (slopes := _length_slopes(bound))
+    )
+
+
+def _excesses(bundle: Bundle) -> Iterator[Affine]:
+    """Each is 0 or more only if the head, or a cell of the member's own inputs, is past the end of its table."""
+    assert bundle.rule
+    yield from (index - size for index, size in zip(bundle.rule.head.indices, bundle.head.store.shape, strict=True))
+    for operand in (operand for operand in bundle.operands if operand.store.kind == MEMBER):
+        yield from (index - size for index, size in zip(operand.coordinates, operand.store.shape, strict=True))
+
+
+def _never_negative(expression: Affine, bundle: Bundle) -> bool:
+    if bundle.steps and (slope := expression.terms.get(bundle.steps.step, 0)) > 0:
+        expression += (bundle.steps.start - Affine({bundle.steps.step: 1})) * slope
+    rises = all(variable.role is Role.INDEX and slope > 0 for variable, slope in expression.terms.items())
+    return rises and expression.constant >= 0 and not expression.listed
+
+
+def fits(guest: Plan, host: Plan) -> bool:
+    """Whether the host's tables take in the guest's, and it loads each shared cell that the guest uses."""
+    if guest.template is not host.template:
+        return False
+    if host.lengths not in guest.hosts:
+        own, other = guest.tables, host.tables
+        within = (own["lows"] >= other["lows"]) & (own["lows"] + own["dims"] <= other["lows"] + other["dims"])
+        shared = slice(host.shared_cells)
+        guest.hosts[host.lengths] = bool(
+            (within.all(axis=1) | (own["size"] == 0)).all() and np.all(guest.used[shared] <= host.used[shared])
+        )
+    return guest.hosts[host.lengths]

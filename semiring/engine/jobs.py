@@ -1,0 +1,129 @@
+"""Cuts a batch into blocks, whose members share vector lanes, and into jobs for threads."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semiring.engine.hosting import closing_rules, fits
+from semiring.engine.lanes import LANES
+from semiring.engine.plan import Plan, Template
+from semiring.engine.records import ALONE, BLOCK, HOSTED, TOGETHER
+from semiring.errors import SemiringError
+
+_LEAST_JOB_CYCLES = 1_000_000
+_MOST_JOBS = 64
+_HOSTING_COST = 1.25  # beside a block of members that are alike
+
+Planner = Callable[[tuple[int, ...]], Plan]
+_Run = tuple[Plan, int, int, int, float]
+"""(plan, the kind of its blocks, first member, members, the cycles of a block)."""
+
+
+class Job(NamedTuple):
+    """Blocks of one template. What a job holds depends on the data alone, never on the number of threads."""
+
+    template: Template
+    blocks: np.ndarray
+    kinds: frozenset[int]
+    """Of its blocks."""
+    largest: Plan
+    lanes: int
+    """The plan and the lanes of its largest chart."""
+    most_cells: int
+    plans: dict[int, Plan]
+    """By address."""
+    setups: dict[Any, Any]
+    """For each pass, what `calls` has worked out."""
+
+    def of_blocks(self, blocks: np.ndarray) -> "Job":
+        return self._replace(blocks=blocks, kinds=frozenset(blocks["kind"].tolist()), setups={})
+
+    def of_members(self, marks: np.ndarray) -> "Job":
+        """The blocks that have a marked member. The marks are in the batch's order."""
+        before, first = np.concatenate([[0], marks.cumsum()]), self.blocks["first"]
+        return self.of_blocks(self.blocks[before[first + self.blocks["count"]] > before[first]])
+
+
+def jobs_of(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None, summed_cells: int) -> list[Job]:
+    """`counts` members have each plan, in the batch's order. With a `planner`, a block's lengths may differ.
+
+    Each job has its own totals of `summed_cells`, so it must be long enough to pay for them.
+    """
+    runs, total = _runs(plans, counts, planner)
+    least_cycles = max(_LEAST_JOB_CYCLES, 20 * summed_cells)
+    allowance = total / min(_MOST_JOBS, total // least_cycles // 2 * 2) if total > 2 * least_cycles else 2 * total
+    jobs: list[list[_Run]] = []
+    left = 0.0
+    for plan, kind, first, count, cost in runs:
+        lanes = 1 if kind == ALONE else LANES
+        while count:
+            if not jobs or left < cost / 2 or plan.template is not jobs[-1][0][0].template:
+                jobs.append([])
+                left = allowance
+            taken = min(count, lanes * max(1, round(left / cost)))
+            jobs[-1].append((plan, kind, first, taken, cost))
+            first, count, left = first + taken, count - taken, left - cost * -(-taken // lanes)
+    return list(map(_job, jobs))
+
+
+def _runs(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None) -> tuple[list[_Run], float]:
+    """With their total cycles. They are chosen from the longest members down, so that those are the hosts."""
+    runs: list[_Run] = []
+    starts, total = [0, *itertools.accumulate(counts)], 0.0
+    group, stop = len(plans) - 1, starts[-1]
+    while stop:
+        while starts[group] >= stop:
+            group -= 1
+        plan, count = plans[group], stop - starts[group]
+        alone, together = plan.costs
+        if count >= LANES and together < LANES * alone:
+            kind, count, cost = TOGETHER, count - count % LANES, together
+        elif count < LANES and planner and (hosted := _hosted(plans, counts, group, count, planner)):
+            kind, (plan, count, cost) = HOSTED, hosted
+        else:
+            kind, cost = (TOGETHER, together) if count < LANES and together < count * alone else (ALONE, alone)
+        stop -= count
+        runs.append((plan, kind, stop, count, cost))
+        total += cost * (count if kind == ALONE else -(-count // LANES))
+    return runs[::-1], total
+
+
+def _hosted(
+    plans: Sequence[Plan], counts: Sequence[int], group: int, count: int, planner: Planner
+) -> tuple[Plan, int, float] | None:
+    """(host, members, cycles) of a block of a group's last `count` and those before them, if that is quicker."""
+    host = plans[group]
+    if closing_rules(host.template) is None:
+        return None
+    guests, apart = [host], min(count * host.costs[0], host.costs[1])
+    while count < LANES and group and plans[group - 1].template is host.template:
+        group -= 1
+        taken = min(counts[group], LANES - count)
+        guests.append(plans[group])
+        count, apart = count + taken, apart + taken * plans[group].costs[0]
+    if len(host.lengths) > 1 and host.costs[1] * _HOSTING_COST < apart:
+        try:
+            host = planner(tuple(map(max, *(guest.lengths for guest in guests), host.lengths)))
+        except SemiringError:  # no member has those lengths
+            return None
+    cost = host.costs[1] * _HOSTING_COST
+    return (host, count, cost) if cost < apart and all(fits(guest, host) for guest in guests) else None
+
+
+def _job(runs: list[_Run]) -> Job:
+    fields: list[int] = []
+    largest, widest, most_cells, plans = runs[0][0], 0, 0, {}
+    for plan, kind, first, count, _ in runs:
+        lanes = 1 if kind == ALONE else LANES
+        for start in range(first, first + count, lanes):
+            fields += plan.address, start, lanes, kind, 0
+        fields[-3] = first + count - fields[-4]
+        if plan.chart_cells * lanes > largest.chart_cells * widest:
+            largest, widest = plan, lanes
+        if plan.chart_cells > most_cells:
+            most_cells = plan.chart_cells
+        plans[plan.address] = plan
+    blocks, kinds = np.frombuffer(np.array(fields, np.int64), BLOCK), frozenset(fields[3::5])
+    return Job(largest.template, blocks, kinds, largest, widest, largest.shared_cells + most_cells, plans, {})

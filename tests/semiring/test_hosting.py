@@ -1,0 +1,134 @@
+"""Members of different lengths that share a block give what each gives alone."""
+
+import numpy as np
+import pytest
+
+import grammars
+import semiring
+from semiring.engine import hosting, jobs
+from semiring.engine.records import HOSTED
+from tests.semiring.test_shortcuts import folds
+
+
+@semiring.builder(move="batch n tags", last="batch n tags", step="tags tags", final="tags", empty="")
+def stops_early(g, move, last, step, final, empty):
+    """The last row of `move` and all others of `last` are unused, and some shared cells serve only closing rules."""
+    n, tags = move.shape
+    state, goal = g.items("state", n, tags), g.items("goal")
+    tag, before = g.index(tags), g.index(tags)
+    g.rule(goal, empty, where=n == 0)
+    g.rule(state[0, tag], where=n > 0)
+    for t in g.steps(1, n):
+        g.rule(state[t, tag], state[t - 1, before], step[before, tag], move[t - 1, tag])
+    g.rule(goal, state[n - 1, tag], last[n - 1, tag], final[tag], where=n > 0)
+    g.exactly_one(move, axis=0)
+    g.exactly_one(state, axis=0)
+    return goal
+
+
+@semiring.builder(word="batch n")
+def best_prefix(g, word):
+    """Every prefix reaches the goal, so a guest's items past its end must not."""
+    n = word.shape[0]
+    prefix, goal = g.items("prefix", n + 1), g.items("goal")
+    g.rule(prefix[0])
+    for t in g.steps(n):
+        g.rule(prefix[t + 1], prefix[t], word[t])
+        g.rule(prefix[t + 1], prefix[t])
+    g.rule(goal, prefix[g.index(n + 1)])
+    return goal
+
+
+# Each has a member's own inputs, and then the shared ones.
+MODELS = {
+    "trees": (grammars.dependency_trees, lambda n, m: [(n + 1, n + 1)], []),
+    "labelled": (grammars.labelled_dependency_trees, lambda n, m: [(n + 1, n + 1, 2)], []),
+    "chains": (grammars.tag_sequences, lambda n, m: [(n, 3)], [(3, 3)]),
+    "own transitions": (grammars.tag_sequences, lambda n, m: [(n, 3), (3, 3)], []),
+    "spans": (grammars.span_trees, lambda n, m: [(n, n + 1, 2)], []),
+    "pcfg": (grammars.dense_pcfg, lambda n, m: [(n, 2)], [(2, 4, 4), (2,)]),
+    "folds": (folds, lambda n, m: [(n, n)], []),
+    "stops early": (stops_early, lambda n, m: [(n, 2), (n, 2)], [(2, 2), (2,), ()]),
+    "prefix": (best_prefix, lambda n, m: [(n,)], []),
+    "dmv": (grammars.dmv, lambda n, m: [(n, 2)], [(3,), (3, 2, 3), (3, 2, 2, 2)]),
+    "edits": (grammars.edit_scripts, lambda n, m: [(n, m), (n,), (m,)], []),
+    "ctc": (grammars.ctc_paths, lambda n, m: [(n, 3), (m,), (m,)], []),
+}
+KEYS = {"dmv": 0, "ctc": 1}
+
+
+def batch_of(model, longest, scale, packed):
+    """(the batch, its members alone)."""
+    (builder, own_shapes, shared_shapes), random = MODELS[model], np.random.default_rng(longest)
+    lengths = np.maximum(longest - random.integers(0, 7, (11, 2)), 0) // (1, 2)
+    members = [[scale * random.normal(size=shape) for shape in own_shapes(*pair)] for pair in lengths]
+    for arrays in members if model in KEYS else ():
+        arrays[KEYS[model]] = random.integers(0, 3, arrays[KEYS[model]].shape)
+    shared, own = [scale * random.normal(size=shape) for shape in shared_shapes], []
+    room, lengths = own_shapes(*lengths.max(axis=0)), lengths if len(builder.length_names) > 1 else lengths[:, 0]
+    for shape, arrays in zip(room, zip(*members, strict=True), strict=True):
+        padded = np.full((len(arrays), *shape), np.nan)
+        for row, array in zip(padded, arrays, strict=True):
+            row[tuple(map(slice, array.shape))] = array
+        own.append(semiring.Packed(np.concatenate(arrays, axis=None), lengths) if packed else padded)
+    return builder(*own, *shared, lengths=lengths), [builder(*arrays, *shared) for arrays in members]
+
+
+def described(derivations):
+    return [(pytest.approx(found.score, rel=1e-12), found.cells) for found in derivations]
+
+
+def assert_as_alone(graph, members):
+    assert any(HOSTED in job.kinds for job in graph._batch.layout.jobs())
+    assert np.allclose(graph.log_partition(), [own.log_partition() for own in members], rtol=1e-12)
+    for query, combine in ("marginals", np.sum), ("max_marginals", np.max):
+        alone = [getattr(own, query)() for own in members]
+        for name, array in getattr(graph, query)().items():
+            if graph._batch.is_shared(name):
+                assert np.allclose(array, combine([own[name] for own in alone], axis=0), rtol=1e-9)
+            for member, own in enumerate(() if graph._batch.is_shared(name) else alone):
+                assert np.allclose(graph._batch.of_member(name, array, member), own[name], rtol=1e-9)
+    best = graph.best()
+    assert list(zip(best.score, best.cells, strict=True)) == [(own.best().score, own.best().cells) for own in members]
+
+
+@pytest.fixture(autouse=True)
+def host_wherever_possible(monkeypatch):
+    monkeypatch.setattr(jobs, "_HOSTING_COST", 0.01)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_guests_give_what_they_would_alone(model):
+    for longest, scale in (6, 1), (44, 1), (19, 300):
+        assert_as_alone(*batch_of(model, longest, scale, packed=False))
+
+
+@pytest.mark.parametrize("model", ["trees", "dmv", "edits"])
+def test_packed_guests_and_other_queries(model):
+    graph, members = batch_of(model, 8, 1, packed=model != "dmv")
+    assert_as_alone(graph, members)
+    assert np.allclose(graph.entropy(), [own.entropy() for own in members], rtol=1e-9)
+    assert graph.count() == [own.count() for own in members]
+    assert list(map(described, graph.kbest(9))) == [described(own.kbest(9)) for own in members]
+    assert described(graph.sample(9, seed=0)[0]) == described(members[0].sample(9, seed=0))
+
+
+def test_a_bad_cell_of_a_guest_is_named():
+    emit = np.zeros((4, 6, 2))
+    emit[1, 2, 1] = np.nan
+    with pytest.raises(semiring.SemiringError, match=r"emit\[1, 2, 1\] is nan"):
+        grammars.tag_sequences(emit, np.zeros((2, 2)), [6, 3, 4, 5]).log_partition()
+
+
+def test_rules_that_would_give_a_guest_more_derivations_are_not_shared():
+    @semiring.builder(word="batch n")
+    def counts_steps(g, word):
+        start, goal = g.items("start"), g.items("goal")
+        g.rule(start)
+        for _ in g.steps(word.shape[0]):
+            g.rule(goal, start)
+        return goal
+
+    graph = counts_steps(np.zeros((4, 6)), [6, 3, 4, 5])
+    assert hosting.closing_rules(graph._batch.layout.template) is None
+    assert graph.count() == [6, 3, 4, 5]
