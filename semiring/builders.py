@@ -14,7 +14,8 @@ from semiring.engine.costs import estimate_costs
 from semiring.engine.deferral import LONG, can_defer, defer
 from semiring.engine.lowering import lower
 from semiring.engine.order import check_order
-from semiring.engine.plan import Plan, Template
+from semiring.engine.plan import Plan
+from semiring.engine.template import Template
 from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.language.affine import Affine, Guard, Role, Variable

@@ -13,9 +13,9 @@ from semiring.engine.batch import Batch
 from semiring.engine.driver import plane_size, run_blocks
 from semiring.engine.float_flags import float_flags
 from semiring.engine.jobs import Job
-from semiring.engine.plan import Template
 from semiring.engine.program import Outside, Pass, program_of
 from semiring.engine.records import ALONE, BAD_KEY, BAD_SCORE, CALL, HOSTED, LINE, TOGETHER, address, position
+from semiring.engine.template import Template
 from semiring.errors import SemiringError
 
 _KEPT_BYTES = 2**28  # that a thread holds on to, because fresh pages cost more than most passes

@@ -32,10 +32,7 @@ def _is_behind(bundle: Bundle, first: Bundle) -> bool:
     assert first.steps
     row, step = first.head.coordinates[0], first.steps.step
     direction = row.terms[step]
-    starts = [
-        first.steps.start,
-        *(Affine({step: 1}) - least for least in first.conditions if least.terms.get(step) == 1),
-    ]
+    starts = [Affine({step: 1}) - least for least in first.step_bounds if least.terms.get(step) == 1]
     gaps = (
         (row + (start - Affine({step: 1})) * direction - bundle.head.coordinates[0]) * direction for start in starts
     )

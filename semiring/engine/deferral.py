@@ -105,13 +105,7 @@ class _Spans:
         A run is cut up only if it has enough of the splits that its steps will take together: `shared` of them.
         """
         bundle, w = self.bundle, _alone(self.step)
-        assert bundle.steps
-        own = [
-            w - bundle.steps.start,
-            bundle.steps.stop - 1 - w,
-            *bundle.conditions,
-            *(e - 1 for e in bundle.axes.values()),
-        ]
+        own = bundle.step_conditions
         conditions = [*own, *(_put(condition, {self.step: w + RUN - 1}) for condition in own)]
         conditions += [shared - _LEAST_EXTENT, self._extent(self.start, RUN - 1) - _LEAST_EXTENT]
         at, back = w + (_alone(_WITHIN) if whole else phase), {self.step: w - phase}

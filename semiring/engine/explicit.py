@@ -9,8 +9,9 @@ import numpy as np
 from semiring import limits
 from semiring.compilation import lean
 from semiring.engine.lowering import Lowered, Reference, Store, whole_input
-from semiring.engine.plan import Plan, Template
+from semiring.engine.plan import Plan
 from semiring.engine.records import GOAL, HEADER, ITEMS, MEMBER, ONE, address, position
+from semiring.engine.template import Template
 from semiring.language.affine import Affine, Role, Variable
 from semiring.language.rules import Table
 

@@ -11,8 +11,8 @@ from semiring.engine.control import Fields
 from semiring.engine.kernels import ROW_HEADER
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
-from semiring.engine.plan import SECTIONS, SHAPE, Template
-from semiring.engine.records import CALL, HEADER, REFERENCE, RULE, TABLE
+from semiring.engine.records import CALL, HEADER, REFERENCE, RULE, SECTIONS, SHAPE, TABLE
+from semiring.engine.template import Template
 from semiring.engine.transfer import own_plan
 
 

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from semiring.engine.lowering import Bundle
-from semiring.engine.plan import Plan, Template
+from semiring.engine.plan import Plan
 from semiring.engine.records import MEMBER
+from semiring.engine.template import Template
 from semiring.language.affine import Affine, Role
 
 
@@ -30,10 +31,7 @@ def _length_slopes(expression: Affine) -> list[int]:
 def _suits_guests(bundle: Bundle) -> bool:
     if any(_length_slopes(c) for reference in bundle.references for c in reference.coordinates):
         return False
-    bounds = [*bundle.conditions, *(extent - 1 - Affine({axis: 1}) for axis, extent in bundle.axes.items())]
-    if bundle.steps:
-        step = Affine({bundle.steps.step: 1})
-        bounds += step - bundle.steps.start, bundle.steps.stop - 1 - step
+    bounds = [*bundle.step_bounds, *(extent - 1 - Affine({axis: 1}) for axis, extent in bundle.axes.items())]
     return all(
         min(slopes) > 0 and any(_never_negative(excess + bound + 1, bundle) for excess in _excesses(bundle))
         for bound in bounds

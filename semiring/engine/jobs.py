@@ -8,8 +8,9 @@ import numpy as np
 
 from semiring.engine.hosting import closing_rules, fits
 from semiring.engine.lanes import LANES
-from semiring.engine.plan import Plan, Template
+from semiring.engine.plan import Plan
 from semiring.engine.records import ALONE, BLOCK, HOSTED, TOGETHER
+from semiring.engine.template import Template
 from semiring.errors import SemiringError
 
 _LEAST_JOB_CYCLES = 1_000_000

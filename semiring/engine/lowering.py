@@ -100,6 +100,19 @@ class Bundle:
         return (self.head, *self.operands)
 
     @property
+    def step_bounds(self) -> list[Affine]:
+        """Each is 0 or more at the steps that its loop and its conditions allow."""
+        if not self.steps:
+            return list(self.conditions)
+        step = Affine({self.steps.step: 1})
+        return [step - self.steps.start, self.steps.stop - 1 - step, *self.conditions]
+
+    @property
+    def step_conditions(self) -> list[Affine]:
+        """Each is 0 or more at the steps at which it has edges."""
+        return [*self.step_bounds, *(extent - 1 for extent in self.axes.values())]
+
+    @property
     def listed(self) -> bool:
         return bool(self.rule and self.rule.listed)
 

@@ -4,22 +4,35 @@ from typing import Any
 
 import numpy as np
 
-from semiring.compilation import inner, lean
-from semiring.engine.linking import array_at
+from semiring.compilation import brief, inner, lean
+from semiring.engine.linking import array_at, signed
 from semiring.engine.plan import Plan
-from semiring.engine.records import HEADER, LINE, LISTED, MEMBER, PLAIN, REFERENCE, RULE, SCANNED, TABLE, address
+from semiring.engine.records import (
+    HEADER,
+    LINE,
+    LISTED,
+    MEMBER,
+    REFERENCE,
+    RULE,
+    SCANNED,
+    TABLE,
+    address,
+    fields,
+    position,
+)
 from semiring.language.rules import MAX_RANK
+
+_NOTE = fields("is_read low high is_suspect")
+"""Of a table: the interval that holds all its reads so far, and whether it has been written within that."""
+_USED = position(HEADER, "used")
 
 
 def check_order(plan: Plan) -> None:
     """Raises BuilderError for an item read too early; otherwise fills in what the plan says of used cells."""
-    inputs_end = int(plan.header["members_end"])
-    used = np.zeros(inputs_end + 2 * LINE, np.uint8)  # kernels read several vectors' marks at a time
-    exact = np.zeros(len(plan.tables), np.bool_)
-    hulls, counter = np.empty((len(plan.tables), 2), np.int64), np.zeros(MAX_RANK, np.int64)
-    _walk(plan.address, used, exact, hulls, counter)
-    if exact.any():
-        rule, cell = _walk(plan.address, np.zeros(plan.header["goal_end"], np.uint8), exact, hulls, counter)
+    used = np.zeros(plan.input_cells + 2 * LINE, np.uint8)  # kernels read several vectors' marks at a time
+    notes, counter = np.zeros(len(plan.template.stores), _NOTE), np.zeros(MAX_RANK, np.int64)
+    if _walk(plan.address, used, notes, counter, False)[0] >= 0:
+        rule, cell = _walk(plan.address, np.zeros(plan.header["goal_end"], np.uint8), notes, counter, True)
         if rule >= 0:
             written = plan.template.bundles[rule].rule
             assert written
@@ -27,11 +40,8 @@ def check_order(plan: Plan) -> None:
                 f"{item_name(plan, cell)} is read before it is complete: this rule adds to it, "
                 "but it, or an earlier rule or step, has read it"
             )
-    inputs = plan.tables[plan.tables["kind"] <= MEMBER]
-    dense = [used[base : base + size].all() for base, size in zip(inputs["base"], inputs["size"], strict=True)]
-    plan.tables["dense"][: len(dense)] = dense
-    plan.used = used[: plan.shared_cells].copy() if all(dense) else used
-    plan.header["used"] = address(plan.used)
+    plan.used = used[: plan.shared_cells].copy() if _find_dense(plan.address, used) else used
+    plan.numbers[_USED] = address(plan.used)
 
 
 def item_at(plan: Plan, cell: int) -> tuple[Any, ...]:
@@ -51,88 +61,132 @@ def item_name(plan: Plan, cell: int) -> str:
     return f"{name}{indices}" if indices else name
 
 
-@lean
-def _walk(plan: int, read: Any, exact: Any, hulls: Any, counter: Any) -> tuple[int, int]:
-    """Returns (rule, cell) of the first write to a cell that was read, in a table that is to be followed exactly.
-
-    Other tables keep only the interval that holds all their reads, which takes no time for each edge; one that is
-    written within that interval is marked for an exact walk.
-    """
-    header = array_at(plan, 1, HEADER)[0]
-    numbers = array_at(plan, header.size, np.int64)
+@brief
+def _find_dense(plan: int, used: Any) -> bool:
+    """Returns whether all the tables of inputs are."""
+    header, all_dense = array_at(plan, 1, HEADER)[0], True
     tables = array_at(header.tables, header.table_count, TABLE)
-    rules = array_at(header.rules, header.written_rules, RULE)
-    references = array_at(header.references, header.reference_count, REFERENCE)
-    following = False
     for number in range(len(tables)):
-        following |= exact[number]
-    for number in range(len(tables)):
-        hulls[number, 0], hulls[number, 1] = header.cell_count, -1
-    first = 0
+        table, dense = tables[number], np.uint8(tables[number].kind <= MEMBER)
+        for cell in range(np.uint64(table.base), np.uint64(table.base + table.size * dense)):
+            dense &= used[cell]
+        table.dense, all_dense = dense, all_dense and (dense == 1 or table.kind > MEMBER)
+    return all_dense
+
+
+@lean
+def _walk(plan: int, read: Any, notes: Any, counter: Any, exact: bool) -> tuple[int, int]:
+    """Mark the input cells that are `read`, and note each table of items that may be written after it is read, which
+    takes no time for each edge. Or if `exact`, follow the cells of those suspects.
+
+    Returns (rule, cell) of a write that is, or may be, at fault; or -1.
+    """
+    header, suspect = array_at(plan, 1, HEADER)[0], -1
+    rules, first = array_at(header.rules, header.written_rules, RULE), 0
     while first < len(rules):
         last, start, stop = first, 2**60, -(2**60)
         while last < len(rules) and rules[last].loop == rules[first].loop:
-            if rules[last].count:
+            if rules[last].start < rules[last].stop:
                 start, stop = min(start, rules[last].start), max(stop, rules[last].stop)
             last += 1
         for step in range(start, stop):
             for number in range(first, last):
-                rule = rules[number]
-                if not rule.start <= step < rule.stop:
-                    continue
-                serial = rule.extents[0] + rule.extents[1] * step if rule.first_axis != PLAIN else 1
-                for scan in range(serial if following and rule.first_axis == SCANNED else 1):
-                    for k in range(rule.reference_count - 1, -1, -1):
-                        reference = references[rule.references + k]
-                        table, cell = reference.table, reference.cell + reference.cell_slope * step
-                        if exact[table] if following else tables[table].kind <= MEMBER:
-                            if not following and step > rule.start and _stands_still(rule, reference):
-                                continue
-                            alone = following and rule.first_axis == SCANNED
-                            for s in range(scan, scan + 1 if alone else serial):
-                                if rule.first_axis == LISTED:
-                                    offset = numbers[reference.strides[0] + s]
-                                else:
-                                    offset = reference.strides[0] * s
-                                clash = _visit(read, cell + offset, rule, reference, step, k == 0, counter)
-                                if clash >= 0:
-                                    return number, clash
-                        elif not following:
-                            low, high = cell + reference.least_listed, cell + reference.most_listed
-                            for axis in range(rule.first_axis == LISTED, rule.axes):
-                                extent = rule.extents[2 * axis] + rule.extents[2 * axis + 1] * step
-                                span = reference.strides[axis] * (extent - 1)
-                                low, high = low + min(span, 0), high + max(span, 0)
-                            if k:
-                                hulls[table, 0], hulls[table, 1] = min(hulls[table, 0], low), max(hulls[table, 1], high)
-                            elif low <= hulls[table, 1] and high >= hulls[table, 0]:
-                                exact[table] = True
+                if rules[number].start <= step < rules[number].stop:
+                    if not exact and _may_clash(header, rules[number], step, notes):
+                        suspect = number
+                    clash = _follow(header, rules[number], step, read, notes, counter, exact)
+                    if clash >= 0:
+                        return number, clash
         first = last
-    return -1, -1
+    return suspect, -1
 
 
 @inner
-def _stands_still(rule: Any, reference: Any) -> bool:
-    """Whether a reference has the same cells at every step."""
+def _extent(rule: Any, axis: int, step: int) -> int:
+    return rule.extents[2 * axis] + rule.extents[2 * axis + 1] * step
+
+
+@inner
+def _interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[int, int]:
+    """The least and the greatest of a reference's cells, as the axes from `first_axis` on vary."""
+    cell = reference.cell + reference.cell_slope * step
+    low, high = cell + reference.least_listed, cell + reference.most_listed
+    for axis in range(first_axis, rule.axes):
+        span = reference.strides[axis] * (_extent(rule, axis, step) - 1)
+        low, high = low + min(span, 0), high + max(span, 0)
+    return low, high
+
+
+@inner
+def _may_clash(header: Any, rule: Any, step: int, notes: Any) -> bool:
+    """Note a step's reads. Those of a scan that stay behind its writes count only once it is over."""
+    references = array_at(header.references, header.reference_count, REFERENCE)
+    head, is_listed = references[rule.references], signed(rule.first_axis == LISTED)
+    note, (low, high) = notes[head.table], _interval(rule, head, step, is_listed)
+    clashes = note.is_read == 1 and low <= note.high and high >= note.low
+    for k in range(1, rule.reference_count):
+        operand = references[rule.references + k]
+        own, (least, most) = notes[operand.table], _interval(rule, operand, step, is_listed)
+        own.low, own.high = (min(own.low, least), max(own.high, most)) if own.is_read else (least, most)
+        own.is_read = 1
+        if operand.table == head.table and low <= most and high >= least:
+            written, was_read = _interval(rule, head, step, signed(1)), _interval(rule, operand, step, signed(1))
+            is_behind = was_read[1] < written[0] if head.strides[0] > 0 else was_read[0] > written[1]
+            clashes |= not (rule.first_axis == SCANNED and operand.strides[0] == head.strides[0] and is_behind)
+    note.is_suspect |= clashes
+    return clashes
+
+
+@inner
+def _follow(header: Any, rule: Any, step: int, read: Any, notes: Any, counter: Any, exact: bool) -> int:
+    """Mark a step's reads of suspects if `exact`, and else of inputs. Returns a marked cell that it writes, or -1."""
+    references = array_at(header.references, header.reference_count, REFERENCE)
+    tables, numbers = array_at(header.tables, len(notes), TABLE), array_at(header.address, header.size, np.int64)
+    in_turn, is_listed = exact and rule.first_axis == SCANNED, rule.first_axis == LISTED
+    first_axis = signed(in_turn or is_listed)
+    for turn in range(_extent(rule, signed(0), step) if in_turn else 1):
+        for k in range(rule.reference_count - 1, -1, -1):
+            reference = references[rule.references + k]
+            cell = reference.cell + reference.cell_slope * step + reference.strides[0] * turn
+            is_new_input = tables[reference.table].kind <= MEMBER and (step == rule.start or _moves(rule, reference))
+            if notes[reference.table].is_suspect if exact else is_new_input:
+                for entry in range(_extent(rule, signed(0), step) if is_listed else 1):
+                    first = cell + (numbers[reference.strides[0] + entry] if is_listed else 0)
+                    clash = _visit(read, first, rule, reference, step, first_axis, k == 0, counter)
+                    if clash >= 0:
+                        return clash
+    return -1
+
+
+@inner
+def _moves(rule: Any, reference: Any) -> bool:
+    """Whether a reference's cells differ from step to step."""
     moves = reference.cell_slope != 0
     for axis in range(rule.axes):
         moves |= rule.extents[2 * axis + 1] != 0 and reference.strides[axis] != 0
-    return not moves
+    return moves
 
 
 @inner
-def _visit(read: Any, cell: int, rule: Any, reference: Any, step: int, writing: bool, counter: Any) -> int:
-    """Mark a reference's cells as read; or, if `writing`, return one that is so marked. `counter` stays all 0."""
-    first = int(rule.first_axis != PLAIN)
+def _visit(read: Any, cell: int, rule: Any, reference: Any, step: int, first: int, writing: bool, counter: Any) -> int:
+    """Over the axes from `first` on, mark a reference's cells as read; or, if `writing`, return one that is so marked.
+
+    `counter` stays all 0.
+    """
+    row_axis, row = -1, 1
+    for axis in range(first, rule.axes):
+        if reference.strides[axis] == 1:
+            row_axis, row = axis, _extent(rule, axis, step)
     while True:
-        if not writing:
-            read[cell] = 1
-        elif read[cell]:
-            return cell
+        for own in range(np.uint64(cell), np.uint64(cell + row * writing)):
+            if read[own]:
+                return signed(own)
+        for own in range(np.uint64(cell), np.uint64(cell + row * (not writing))):
+            read[own] = 1
         axis = rule.axes - 1
         while axis >= first:
             stride = reference.strides[axis]
-            if stride and counter[axis] + 1 < rule.extents[2 * axis] + rule.extents[2 * axis + 1] * step:
+            if stride and axis != row_axis and counter[axis] + 1 < _extent(rule, axis, step):
                 counter[axis] += 1
                 cell += stride
                 break

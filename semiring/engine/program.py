@@ -21,10 +21,10 @@ from semiring.engine.kernels import ROW_HEADER, bundle_kernel
 from semiring.engine.lanes import LANES
 from semiring.engine.lookups import lookup_kernel
 from semiring.engine.lowering import Bundle, Store
-from semiring.engine.plan import Template
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.engine.schedule import Job, Use, joined, schedule, space_of
 from semiring.engine.tables import tables_kernel
+from semiring.engine.template import Template
 from semiring.engine.transfer import Transfer
 from semiring.language.affine import Role
 from semiring.semirings import Real, Viterbi, widened

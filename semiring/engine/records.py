@@ -16,9 +16,9 @@ SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _after_header: Any = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_int64))
 
 
-def _record(names: str, **vectors: int) -> np.dtype[np.void]:
-    fields: list[Any] = [(name, np.int64) for name in names.split()]
-    return np.dtype(fields + [(name, np.int64, (size,)) for name, size in vectors.items()], align=True)
+def fields(names: str, **vectors: int) -> np.dtype[np.void]:
+    scalars: list[Any] = [(name, np.int64) for name in names.split()]
+    return np.dtype(scalars + [(name, np.int64, (size,)) for name, size in vectors.items()], align=True)
 
 
 LINE = 8
@@ -34,9 +34,9 @@ INSIDE, OUTSIDE, SHARED_INSIDE, SHARED_OUTSIDE = range(4)
 PLAIN, LISTED, SCANNED = range(3)
 """What a rule's first axis is."""
 
-HEADER = _record(
-    "address size always always_stop tables table_count bases rules written_rules references reference_count "
-    "shapes input_count shared_end members_end no_slope goal goal_end chart_end cell_count used "
+HEADER = fields(
+    "address size always always_stop tables table_count bases rules rule_count written_rules references "
+    "reference_count shapes input_count shared_end members_end no_slope goal goal_end chart_end cell_count used "
     "goal_items choice_ranges",
     edges=4,
     choices=4,
@@ -48,8 +48,8 @@ Explicit `edges` are those that passes run. `choices` are those that searches li
 cycle, and `choice_ranges` has where each item's start and stop. Either list is (heads, tails, weights, count): see
 `edge_lists`.
 """
-TABLE = _record(
-    "kind input form first_stream first_rule base size rank dense ends",
+TABLE = fields(
+    "kind input form first_stream first_rule base size rank dense ends alignment padded",
     assigned=2,
     dims=MAX_RANK,
     strides=MAX_RANK,
@@ -60,14 +60,19 @@ TABLE = _record(
 `dense` is whether rules use every cell. The rules that derive its items are linked by `next_rule`, as
 positions in the plan, to 0.
 `ends` is 0, except in a large table of spans: there the first coordinate plus the last is from 0 to less than `ends`.
-`assigned` is the range of first coordinates whose inside values need not be zeroed.
+`assigned` is the range of first coordinates whose inside values need not be zeroed. Its size is a multiple of its
+`alignment`, and if it is `padded` its rows have an odd size.
 """
-RULE = _record("start stop count loop next_rule form axes first_axis references reference_count", extents=2 * MAX_RANK)
+RULE = fields("start stop loop next_rule form axes first_axis references reference_count", extents=2 * MAX_RANK)
 """Its steps, and each extent as (at step 0, per step). Its references are the head, then the operands."""
-REFERENCE = _record("table first_rule cell cell_slope least_listed most_listed", strides=MAX_RANK, origin=MAX_RANK)
+REFERENCE = fields("table first_rule cell cell_slope least_listed most_listed", strides=MAX_RANK, origin=MAX_RANK)
 """On a listed axis, the stride is where the plan lists the offsets. `origin` is its coordinates where all is 0."""
+SHAPE, BASES = np.dtype((np.int64, MAX_RANK)), np.dtype((np.uint64, MAX_RANK))
+"""An input's shape, and some of the tables' bases. They differ only so as to name their sections."""
+SECTIONS = {"address": HEADER, "tables": TABLE, "rules": RULE, "references": REFERENCE, "shapes": SHAPE, "bases": BASES}
+"""By the header's field that holds the address of each."""
 
-ARRAY = _record("size rank member_stride member_starts", shape=MAX_RANK)
+ARRAY = fields("size rank member_stride member_starts", shape=MAX_RANK)
 """A caller's input. A packed one has `member_starts`, an address, and takes its shape from each plan."""
 BASE, PLANE, LOW, HIGH, SPACE_FIELDS = range(5)
 """A space: its address, the floats from one plane to the next, and the bounds of its indices."""
@@ -78,7 +83,7 @@ BAD_SCORE, BAD_KEY, OUT_OF_RANGE, NO_ROOM = range(1, 5)
 CALL = np.dtype(
     [("spaces", np.int64, (4 * SPACE_FIELDS,))]
     + [(name, np.int64, (8,)) for name in ("members", "plans", "strays")]
-    + _record(
+    + fields(
         "problem input next_block lanes lane host guest_count search is_filled all_used all_used_too "
         "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags "
         "targets alone together hosted "
@@ -95,7 +100,7 @@ and one each over the `host`, which lie `guests` words into the scratch. A `prob
 `next_block`; a bad cell is in `input`, at the offsets in `strays` that are not -1. If there is a `search`, it is run
 on each `lane` of each block; with `is_filled`, in charts that an earlier call left.
 """
-SEARCH = _record(
+SEARCH = fields(
     "address kernel detour_kernel streams room found stack pool detours options ranked queue "
     "entries wanted seed owner count kept forgotten pool_size detour_count option_count loss"
 )
@@ -106,7 +111,7 @@ owner, its score, and where its uses of each input end; row 0 is zeros. There ar
 them are of finished blocks. `entries` has, for each cell, 1 + `forgotten` + its place in the pool; so raising
 `forgotten` by `pool_size` empties the pool. The rest belongs to `detours` and `kbest`.
 """
-BLOCK = _record("plan first count kind chart")
+BLOCK = fields("plan first count kind chart")
 """Members that run together: a run of the batch's order, and where in the scratch their chart is.
 
 With `chart` 0 it is the one that blocks take turns to use.

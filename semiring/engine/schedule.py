@@ -9,7 +9,7 @@ from semiring.engine.formulas import Formula
 from semiring.engine.kernels import STILL, STRIDED, UNIT, Arithmetic, Axis, Operand, Pattern, Share
 from semiring.engine.lanes import LANES, REGISTERS
 from semiring.engine.lowering import Bundle, Reference, typical
-from semiring.engine.plan import Template
+from semiring.engine.template import Template
 from semiring.language.affine import Variable
 
 _MOST_HEADS = 10  # each may need an address in a register

@@ -9,8 +9,8 @@ from semiring.derivations import Found, Uses
 from semiring.engine import kbest
 from semiring.engine.batch import Layout
 from semiring.engine.calls import Memory
-from semiring.engine.plan import Template
 from semiring.engine.records import DOUBLE, SEARCH, address, position
+from semiring.engine.template import Template
 from semiring.engine.walk import stack_width
 
 _LISTS, _KEPT = SEARCH.itemsize // 8, position(SEARCH, "kept")
