@@ -14,7 +14,8 @@ from semiring.derivations import Best, Derivation, Found
 from semiring.engine import finding
 from semiring.engine.algebra import Algebra, algebra_of, built_in
 from semiring.engine.batch import Batch
-from semiring.engine.charts import EXACT_INTEGERS, charts_of, interpreted
+from semiring.engine.charts import charts_of
+from semiring.engine.counting import counts_of
 from semiring.engine.execution import Outcome, Values, execute
 from semiring.engine.program import Outside, Pass
 from semiring.errors import SemiringError
@@ -22,7 +23,7 @@ from semiring.language.axes import as_array
 from semiring.language.packing import Packed
 from semiring.language.snapshots import Snapshot
 from semiring.outputs import OutputReader
-from semiring.semirings import Counting, Entropy, Expectation, Real, Semiring, Viterbi, instance_of
+from semiring.semirings import Entropy, Expectation, Real, Semiring, Viterbi, instance_of
 from semiring.tallies import Tally
 from semiring.values import components_of
 
@@ -197,7 +198,7 @@ class Hypergraph:
     ) -> Outcome:
         """A pass in the reals or an expectation semiring. Goals come back as [member, plane], the log total first."""
         run = _summing(algebra_of(semiring), wanted)
-        return execute(self._batch, run, values, None if factors is None else self._factors(factors))
+        return execute(self._batch, run, values, self._factors(factors))
 
     def _factors(self, factors: ArrayLike | None) -> np.ndarray | None:
         if factors is None:
@@ -247,10 +248,7 @@ class Hypergraph:
 
     def count(self) -> Any:
         """How many derivations use no cell of -inf: an exact integer, or a list of them."""
-        counts = execute(self._batch, Pass(built_in(Counting))).goals[:, 0]
-        if (counts < EXACT_INTEGERS).all():
-            return self._result(counts.astype(np.int64).tolist())
-        return self._result(Chart(Counting(), interpreted(self._batch, Counting(), False, ()), True, None).goal)
+        return self._result(counts_of(self._batch))
 
     def _values(self, given: Mapping[str, ArrayLike], any_objects: bool = False) -> tuple[list[Arrays], bool]:
         shapes = {name: self._batch.arrays[name].shape for name in self._wanted(tuple(given))}
@@ -357,10 +355,9 @@ class Hypergraph:
 
     def tally(self, best: Best, *names: str, factors: ArrayLike | None = None) -> Arrays:
         """How often the derivations of `best` use each cell of the named inputs, or of all: like `marginals`."""
-        tally, scales = Tally(self._batch, best._found, self._wanted(names)), self._factors(factors)
-        return {
-            name: tally.add_to(name, np.zeros(self._batch.arrays[name].shape), scales) for name in self._wanted(names)
-        }
+        names, scales = self._wanted(names), self._factors(factors)
+        tally = Tally(self._batch, best._found, names)
+        return {name: tally.add_to(name, np.zeros(self._batch.arrays[name].shape), scales) for name in names}
 
     def kbest(self, k: int) -> Any:
         """A list of the k best derivations, best first, or of as many as there are."""

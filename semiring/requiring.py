@@ -67,8 +67,12 @@ class Restricted(Hypergraph):
         combine.at(array.reshape(-1), offsets, values[leaves])
         return array
 
+    @functools.cached_property
+    def _planned(self) -> Hypergraph:
+        return hypergraph_of(self._edges, self.is_batch, np.zeros(self._edges.weighted))
+
     def _flat(self) -> Hypergraph:
-        return hypergraph_of(self._edges, self.is_batch, self._gathered(self.inputs))
+        return self._planned.reweighted(weight=self._gathered(self.inputs))
 
     def as_edges(self) -> Hypergraph:
         """With numbered items, and a weight for every edge."""

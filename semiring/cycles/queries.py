@@ -16,11 +16,12 @@ from semiring.cycles.sums import sums_of
 from semiring.derivations import Best, Found
 from semiring.engine import finding
 from semiring.engine.batch import Batch, Grouping, Layout
+from semiring.engine.counting import counts_of
 from semiring.engine.execution import Outcome, Values
 from semiring.engine.explicit import Edges, plan_of
 from semiring.errors import CycleError, SemiringError
 from semiring.explicit import ExplicitHypergraph
-from semiring.hypergraph import Arrays, Hypergraph
+from semiring.hypergraph import Arrays
 from semiring.outputs import Listing, Output
 from semiring.semirings import Expectation, Semiring
 
@@ -105,8 +106,8 @@ class CyclicHypergraph(ExplicitHypergraph):
     def count(self) -> Any:
         def solve(row: int, live: Components, _: np.ndarray) -> list[int]:
             _require_acyclic(live, "the derivations cannot be counted")
-            batch = _batch(self._edges, live.old_edges, live.old_edges, np.atleast_2d(self.inputs["weight"])[row], True)
-            return Hypergraph(batch, self._make, {}, None).count()
+            weight = np.atleast_2d(self.inputs["weight"])[row]
+            return counts_of(_batch(self._edges, live.old_edges, live.old_edges, weight))
 
         return self._result([count for counts in self._each(solve) for count in counts])
 
@@ -198,9 +199,9 @@ def _require_acyclic(live: Components, consequence: str) -> None:
         raise NoFiniteAnswer(item, f"the cycle through {{}} gives endless derivations, so {consequence}")
 
 
-def _batch(edges: Edges, run: np.ndarray, listed: np.ndarray, weight: np.ndarray, is_batch: bool = False) -> Batch:
+def _batch(edges: Edges, run: np.ndarray, listed: np.ndarray, weight: np.ndarray) -> Batch:
     plan = plan_of(edges, run, listed)
-    return Batch(Layout(Grouping([plan.lengths], [1], np.arange(1), is_batch), (plan,)), {"weight": weight}, (), {})
+    return Batch(Layout(Grouping.alike((), None), (plan,)), {"weight": weight}, (), {})
 
 
 def _joined(rows: list[Found], goal_count: int) -> Found:

@@ -106,6 +106,8 @@ class Batch:
     """Weights are float64 or float32, and keys int32, all contiguous. They are the caller's own arrays if those are."""
 
     single_marginals: Collection[str] = ()
+    parameter = 0
+    """See `formulas.parameter`."""
 
     def __init__(
         self,

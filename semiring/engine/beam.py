@@ -1,21 +1,23 @@
 """Beam search: depth by depth, only the best few items survive to be built upon."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from semiring.compilation import compiled, inner
-from semiring.engine.expansion import expand
+from semiring.engine.expansion import Expansion
 from semiring.engine.jobs import Job
 from semiring.engine.lanes import LANES
 from semiring.engine.linking import array_at
+from semiring.engine.plan import Plan
 from semiring.engine.records import ALONE, HEADER
 
 
-def narrow_to_beam(job: Job, scratch: np.ndarray, width: int) -> None:
+def narrow_to_beam(job: Job, scratch: np.ndarray, width: int, edges_of: Callable[[Plan], Expansion]) -> None:
     """Rewrite Viterbi charts as a beam would have left them."""
     for block in job.blocks:
-        heads, operands = expand(job.plans[block["plan"]])
+        heads, operands = edges_of(job.plans[block["plan"]])
         lanes = 1 if block["kind"] == ALONE else LANES
         _narrow(block["plan"], block["chart"], block["count"], lanes, scratch, heads, operands, width)
 

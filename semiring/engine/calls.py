@@ -101,7 +101,7 @@ class Call:
         self, batch: Batch, setup: Setup, addresses: Sequence[int], goals: int = 0, factors: int = 0, charts: int = 1
     ) -> None:
         self.scratch, scratch = _scratch.at_least(setup.first_chart + charts * setup.chart_floats, "the chart")
-        own = [*batch.layout.addresses, batch.records_address, factors, scratch, goals, *addresses]
+        own = [*batch.layout.addresses, batch.records_address, batch.parameter, factors, scratch, goals, *addresses]
         self.words = setup.words + array.array("q", own)
         self.batch, self.address = batch, self.words.buffer_info()[0]
 

@@ -10,6 +10,7 @@ import numpy as np
 from semiring.engine.algebra import Algebra, algebra_of, built_in
 from semiring.engine.batch import Batch
 from semiring.engine.calls import Call
+from semiring.engine.counting import EXACT_INTEGERS
 from semiring.engine.driver import plane_size
 from semiring.engine.execution import Values, over_charts
 from semiring.engine.expansion import expand
@@ -21,8 +22,6 @@ from semiring.engine.plan import Plan
 from semiring.engine.program import Outside, Pass
 from semiring.engine.records import ALONE
 from semiring.semirings import Expectation, Product, Real, Semiring, Viterbi, widened
-
-EXACT_INTEGERS = 2**53
 
 
 class MemberChart(NamedTuple):

@@ -106,6 +106,11 @@ class Traced:
         return where(*values) if function is np.where else NotImplemented
 
 
+def parameter() -> Traced:
+    """A whole number that is given only when a kernel is called."""
+    return _apply("parameter")
+
+
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     """A choice with no branch."""
     if isinstance(condition, Traced):

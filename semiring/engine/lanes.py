@@ -11,6 +11,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from semiring.engine.control import Code, Int, splat
 from semiring.engine.formulas import Formula
+from semiring.engine.records import CALL, position
 
 _INT, _INT32, _FLOAT, _SINGLE = ir.IntType(64), ir.IntType(32), ir.DoubleType(), ir.FloatType()
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
@@ -257,6 +258,9 @@ class Emitter(Code):
 
     def _operate(self, operation: str, operands: list[Any]) -> Any:
         builder = self.builder
+        if operation == "parameter":
+            with builder.goto_entry_block():  # outside every loop
+                return self.as_floats(self.call[position(CALL, "parameter")])
         if operation == "select":
             return builder.select(self._as_truth(operands[0]), *map(self._as_float, operands[1:]))
         if operation in ("and", "or"):

@@ -88,7 +88,7 @@ CALL = np.dtype(
         "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags "
         "targets alone together hosted "
         "blocks block_count guests charts "
-        "order own_plans arrays factors scratch goals"
+        "order own_plans arrays parameter factors scratch goals"
     ).descr,
     align=True,
 )

@@ -157,3 +157,29 @@ def test_float32_gives_what_its_values_would_as_float64(lengths):
     assert np.array_equal(single.marginals()["span"], double.marginals()["span"])
     assert np.array_equal(single.entropy(), double.entropy())
     assert [own[0].score for own in single.sample(1, seed=0)] == [own[0].score for own in double.sample(1, seed=0)]
+
+
+def test_counts_past_the_range_of_floats_are_exact():
+    lengths, emit = [0, 40, 700, 699, 3], np.zeros((5, 700, 3))
+    emit[3, :100, 1:], emit[4, 1] = -np.inf, -np.inf
+    assert grammars.tag_sequences(emit, np.zeros((3, 3)), lengths).count() == [1, 3**40, 3**700, 3**599, 0]
+    assert grammars.dependency_trees(np.zeros((81, 81)), single_root=False).count() == math.comb(240, 80) // 161
+    doubling = [(level, (level - 1, level - 1, "two"), 0.0) for level in range(1, 13)]
+    edges = [(0, (), 0.0), ("two", (), 1.0), ("two", (), 2.0), *doubling]
+    assert semiring.Hypergraph.from_edges(edges, 12).count() == 2 ** (2**12 - 1)
+
+
+def test_samples_of_scores_that_leave_the_range_of_plain_reals_are_exact():
+    emit = np.zeros((9, 2, 2))
+    emit[4, 0] = 0, -900  # the transition gives it back
+    transition = np.zeros((9, 2, 2))
+    transition[4, 1] = 900 + np.log(3)
+    drawn = grammars.tag_sequences(emit, transition).sample(4000, seed=0)
+    shares = [np.mean([found.output[0] for found in own]) for own in drawn]
+    assert np.allclose(shares, [0.5] * 4 + [0.75] + [0.5] * 4, atol=0.03)
+
+
+def test_every_derivation_of_one_wide_item_comes_in_order():
+    weight = np.random.default_rng(0).integers(0, 5000, 20_000).astype(float)
+    graph = semiring.Hypergraph.from_arrays(np.zeros(len(weight), int), np.full(len(weight), -1), weight, 0)
+    assert [found.cells["weight"][0] for found in graph.kbest(10**5)] == np.argsort(-weight, kind="stable").tolist()
