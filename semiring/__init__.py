@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from semiring.chart import Chart
     from semiring.derivations import Best, Derivation, Uses
     from semiring.hypergraph import Hypergraph, Posterior
+    from semiring.language.cells import Table
     from semiring.language.packing import Packed
-    from semiring.language.rules import Recurrence, Table
+    from semiring.language.rules import Recurrence
     from semiring.outputs import Listing, Output
     from semiring.semirings import (
         Boolean,

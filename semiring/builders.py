@@ -20,8 +20,8 @@ from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.language.affine import Affine, Guard, Role, Variable
 from semiring.language.axes import Axes, Size, Sizes, as_array, match_shapes, read_lengths
+from semiring.language.cells import Table
 from semiring.language.packing import Packed, packed_lengths, packed_starts
-from semiring.language.rules import Table
 from semiring.language.snapshots import Snapshot
 from semiring.language.tracing import trace
 from semiring.outputs import Listing, OutputReader

@@ -10,7 +10,7 @@ from semiring.engine.explicit import Edges, binarised
 from semiring.engine.finding import input_cells
 from semiring.explicit import hypergraph_of
 from semiring.hypergraph import Hypergraph
-from semiring.language.rules import MAX_RANK
+from semiring.language.cells import MAX_RANK
 
 INPUT, MEMBER, INDICES = range(3)
 """The columns of a leaf."""

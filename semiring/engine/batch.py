@@ -13,7 +13,7 @@ from semiring.engine.jobs import Job, Planner, jobs_of
 from semiring.engine.plan import Plan
 from semiring.engine.records import DOUBLE, MEMBER, SINGLE, address, tagged_address
 from semiring.language.affine import Affine
-from semiring.language.rules import MAX_RANK
+from semiring.language.cells import MAX_RANK
 
 
 @dataclass(frozen=True, eq=False)

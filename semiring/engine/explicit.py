@@ -13,7 +13,7 @@ from semiring.engine.plan import Plan
 from semiring.engine.records import GOAL, HEADER, ITEMS, MEMBER, ONE, address, position
 from semiring.engine.template import Template
 from semiring.language.affine import Affine, Role, Variable
-from semiring.language.rules import Table
+from semiring.language.cells import Table
 
 _MOST_EDGES_IN_LANES = 2**20
 _EXPLICIT = slice(position(HEADER, "goal_items"), HEADER.itemsize // 8)

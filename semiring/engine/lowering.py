@@ -10,7 +10,8 @@ import numpy as np
 
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.language.affine import Affine, Role, Variable
-from semiring.language.rules import MAX_RANK, Cell, Recurrence, Rule, Site, Steps, Table
+from semiring.language.cells import MAX_RANK, Cell, Rule, Site, Table
+from semiring.language.rules import Recurrence, Steps
 
 
 class Stream(NamedTuple):
@@ -140,7 +141,7 @@ class Rescaling(NamedTuple):
 class Lowered:
     stores: list[Store]
     written: list[Bundle]
-    """One for each rule, in order."""
+    """One for each rule, in the order in which they run."""
     one: Reference
     batched: Collection[str] = ()
     """The inputs of which each member has its own cells."""

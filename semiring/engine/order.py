@@ -20,7 +20,7 @@ from semiring.engine.records import (
     fields,
     position,
 )
-from semiring.language.rules import MAX_RANK
+from semiring.language.cells import MAX_RANK
 
 _NOTE = fields("is_read low high is_suspect")
 """Of a table: the interval that holds all its reads so far, and whether it has been written within that."""

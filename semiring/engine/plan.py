@@ -8,7 +8,7 @@ import numpy as np
 
 from semiring.engine import records
 from semiring.engine.records import HEADER, REFERENCE, RULE, TABLE
-from semiring.language.rules import MAX_RANK
+from semiring.language.cells import MAX_RANK
 
 if TYPE_CHECKING:
     from semiring.engine.template import Template

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from semiring.language.rules import MAX_RANK
+from semiring.language.cells import MAX_RANK
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _after_header: Any = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_int64))

@@ -115,7 +115,7 @@ def _tiles(
         return {}
     if isinstance(work, Formula):
         return {kept[-1]: _fitted(job, kept[-1], lanes, (4, 2, 1))} if 12 < len(work.steps) < 60 else {}
-    cost = len(work.plus.steps) + len(work.times.steps)
+    cost = _cost(job)
     room = REGISTERS * 3 // 4 if cost <= 8 else 4 if cost <= 20 else 2 if cost <= 40 else 1
     sharing = [axis for axis in kept if any(axis not in use.reference.variables for use in inner)]
     main = lanes if lanes in kept else (sharing or kept)[-1]
@@ -137,6 +137,12 @@ def _tiles(
     else:
         wished = {main: (_MOST_HEADS, 4, 2, 1) if sharing else (4, 2, 1)}
     return {axis: _fitted(job, axis, lanes, [size for size in sizes if size <= room]) for axis, sizes in wished.items()}
+
+
+def _cost(job: Job) -> int:
+    """The operations in an edge."""
+    assert isinstance(job.work, Arithmetic)
+    return len(job.work.plus.steps) + len(job.work.times.steps)
 
 
 def _grows(job: Job, axis: Variable) -> bool:
@@ -190,7 +196,9 @@ def schedule(template: Template, job: Job, members: bool, guest: bool = False) -
         sources.sort(key=lambda use: (not use.reference.variables.intersection(summed), use == carried, *depth(use)))
     varying = [number for number, use in enumerate(sources) if use.reference.variables.intersection(summed)]
     inner = sources[: max(varying, default=0) + 1] if summed else []
-    tiles = {axes[0]: (8, 2, 1)} if carried else _tiles(job, kept, inner, lanes)
+    tiles = _tiles(job, kept, inner, lanes)
+    if carried and _cost(job) <= 40:
+        tiles = {axes[0]: (8, 2, 1)}
 
     def operand(use: Use) -> Operand:
         reference = use.reference

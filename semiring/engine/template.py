@@ -16,7 +16,7 @@ from semiring.engine.placing import ASSIGNMENT, BOUND, CONDITION, FAR, bound_rul
 from semiring.engine.plan import Plan
 from semiring.engine.records import BASES, GOAL, HEADER, REFERENCE, RULE, SECTIONS, SHAPE, TABLE
 from semiring.language.affine import Affine, Role
-from semiring.language.rules import MAX_RANK, Cell, Table
+from semiring.language.cells import MAX_RANK, Cell, Table
 
 
 class Template:
@@ -147,7 +147,7 @@ class Template:
             for axis, extent in enumerate(bundle.axes.values()):
                 row = self._row(extent, None, self.position(RULE, number, "extents") + 2 * axis)
                 rule["extents"][2 * axis + 1] = self._rows[row][self._step]
-        for number, bundle in reversed(list(enumerate(written))):
+        for number, bundle in sorted(enumerate(written), key=lambda pair: -pair[1].rule.order if pair[1].rule else 0):
             table = blank.tables[self.store_numbers[bundle.head.store]]
             rules[number]["next_rule"], table["first_rule"] = table["first_rule"], self.position(RULE, number, "start")
         blank.references["first_rule"] = blank.tables["first_rule"][blank.references["table"]]

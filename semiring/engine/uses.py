@@ -10,7 +10,7 @@ from semiring.engine.forms import Outline, Source
 from semiring.engine.lanes import Emitter
 from semiring.engine.machine_code import compile_kernel
 from semiring.engine.records import ARRAY, CALL, HEADER, NO_ROOM, SEARCH, position
-from semiring.language.rules import MAX_RANK
+from semiring.language.cells import MAX_RANK
 
 
 class Record:

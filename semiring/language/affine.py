@@ -150,8 +150,9 @@ class Affine:
     def is_at_least_zero(self) -> bool:
         if self.is_size:
             return self._decide(operator.ge)
-        step, *others = (variable for variable in self.variables if variable.role is not Role.LENGTH)
-        if others or not step.holds:
+        moving = [variable for variable in self.variables if variable.role is not Role.LENGTH]
+        step = max(moving, key=lambda variable: variable.order)  # an inner step is tested within the outer one's branch
+        if not (step.holds and all(variable.holds for variable in moving)):
             raise BuilderError(
                 "an index has many values at once, so it cannot be compared, as by if, min, max or abs; "
                 "give each range of it a g.index(start, stop) and a rule of its own"

@@ -1,7 +1,6 @@
-"""What a builder writes with: tables of items, indices, steps and rules."""
+"""What a builder writes with: `g`, which makes tables of items, indices, steps and rules."""
 
 import itertools
-import linecache
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -14,92 +13,10 @@ from numpy.typing import ArrayLike
 from semiring.errors import BuilderError
 from semiring.language.affine import Affine, Condition, Role, Variable
 from semiring.language.bytecode import carried_by_loop
+from semiring.language.cells import MAX_RANK, Cell, Rule, Site, Table
+from semiring.language.scans import one_after_another
 from semiring.language.snapshots import Snapshot
 from semiring.language.steps import Branches, StepRange, Steps
-
-MAX_RANK = 8
-"""The most axes that a table may have, and the most indices that a rule may."""
-
-
-class Site(NamedTuple):
-    """A line of a builder."""
-
-    file: str
-    line: int
-
-    def error(self, cause: str) -> BuilderError:
-        source = linecache.getline(self.file, self.line).strip()
-        return BuilderError(f"{self.file}:{self.line}: {cause}" + (f"\n    {source}" if source else ""))
-
-
-@dataclass(eq=False)
-class Table:
-    """An input, or a table of items. Indexing it names a cell for every value of the indices."""
-
-    name: str
-    shape: tuple[Any, ...]
-    is_input: bool
-
-    def __getitem__(self, indices: Any) -> "Cell":
-        indices = indices if isinstance(indices, tuple) else (indices,)
-        if len(indices) != len(self.shape):
-            raise BuilderError(f"{self.name} takes {len(self.shape)} indices, not {len(indices)}")
-        for key in indices:
-            if isinstance(key, Cell) and not (self.is_input and key.table.is_input and not key.keys):
-                raise BuilderError("a lookup indexes an input by a cell of an integer input, as in weight[tag[i]]")
-        return Cell(self, tuple(index if isinstance(index, Cell) else Affine.of(index) for index in indices))
-
-    def __len__(self) -> int:
-        raise BuilderError(f"use {self.name}.shape[0], which serves every length, in place of len({self.name})")
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __iter__(self) -> Iterator[Any]:
-        raise BuilderError(f"a builder sees the shape of {self.name}, not its values")
-
-    def __setitem__(self, indices: Any, value: Any) -> None:
-        raise BuilderError(f"items are derived, not assigned: write g.rule({self.name}[...], operands)")
-
-
-@dataclass(eq=False)
-class Cell:
-    table: Table
-    indices: tuple[Any, ...]
-    """Each is an Affine or, in a lookup, a cell of an integer input."""
-
-    @property
-    def keys(self) -> list["Cell"]:
-        return [index for index in self.indices if isinstance(index, Cell)]
-
-    @property
-    def expressions(self) -> list[Affine]:
-        return [part for index in self.indices for part in (index.indices if isinstance(index, Cell) else [index])]
-
-    def _refuse(self, *_: object) -> Any:
-        raise BuilderError(
-            f"a builder sees the shape of {self.table.name}, not its values; give a rule several operands to add their "
-            "scores, and work out anything else in an array beforehand"
-        )
-
-    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __neg__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
-    __hash__ = object.__hash__
-
-
-@dataclass(eq=False)
-class Rule:
-    """head <- operands, for every step at which all `conditions` are 0 or more, and every value of `axes`."""
-
-    head: Cell
-    operands: tuple[Cell, ...]
-    axes: dict[Variable, Affine]
-    """Each index and its extent. A listed or scanned index comes first."""
-    steps: Steps | None
-    conditions: tuple[Affine, ...]
-    site: Site
-    listed: bool = False
-    scanned: bool = False
 
 
 class Loop(NamedTuple):
@@ -108,9 +25,6 @@ class Loop(NamedTuple):
     code: CodeType
     offset: int
     site: Site
-
-
-_NOT_A_SCAN = "the steps within them are more than one scan"
 
 
 @dataclass
@@ -142,7 +56,7 @@ class Recurrence:
     rules: list[Rule] = field(default_factory=list)
     promises: list[tuple[Table, int]] = field(default_factory=list)
     _open: list[tuple[Loop, Steps]] = field(default_factory=list)
-    """The loop that is being traced, and then the scan within it."""
+    """The loop that is being traced, and then the one within it."""
     _leaky: list[Loop] = field(default_factory=list)
     """Loops that set a variable which is read after them."""
     _ended: set[Variable] = field(default_factory=set)
@@ -186,13 +100,13 @@ class Recurrence:
         """One pass stands for all the steps of its branch, provided that it leaves Python's state as it found it."""
         start, stop, is_scan = span.start * span.stride, span.stop * span.stride, bool(self._open)
         if len(self._open) > 1:
-            raise BuilderError(_NOT_A_SCAN)
+            raise BuilderError("there are two levels of steps within them")
         if not is_scan and not (start.is_size and stop.is_size):
             raise BuilderError("the bounds of steps may depend on lengths and outer steps, but not on an index")
         step = self._index(stop - start) if is_scan else Variable(Role.STEP, next(self._made))
         self._open.append((loop, steps := Steps(step, start, stop)))
-        branches = Branches(steps)
-        step.holds = None if is_scan else branches.holds
+        branches, first_rule = Branches(Steps(step, Affine({}), stop - start) if is_scan else steps), len(self.rules)
+        step.holds = branches.holds
         for conditions in branches:
             first = len(self.rules)
             yield (Affine({step: 1}) + (start if is_scan else 0)) * span.stride
@@ -205,6 +119,8 @@ class Recurrence:
             for rule in self.rules[first:]:
                 rule.conditions += tuple(conditions)
         step.holds = None
+        if is_scan:
+            self.rules[first_rule:] = one_after_another(self.rules[first_rule:], step)
         self._open.pop()
         self._ended.add(step)
         self._leaky += [loop] * state.has_new_names()
@@ -241,21 +157,16 @@ class Recurrence:
         listed = {expression.listed[0] for expression in expressions if expression.listed}
         if len(listed) > 1:
             raise BuilderError("a rule may have one listed index")
-        if scan:
-            second = any(rule.scanned and scan.step in rule.axes for rule in self.rules)
-            if second or listed or sum(tail.table is head.table for tail in tails) > 1:
-                raise BuilderError(_NOT_A_SCAN)
-        first = listed or ({scan.step} if scan else set())
-        ordered = sorted(indices, key=lambda index: (index not in first, index.order))
+        ordered = sorted(indices, key=lambda index: (index not in listed, index.order))
         site = Site(caller.f_code.co_filename, caller.f_lineno)
         axes = {index: Affine.of(index.extent) for index in ordered}
-        self.rules.append(Rule(head, tuple(tails), axes, steps, conditions, site, bool(listed), bool(scan)))
+        self.rules.append(Rule(head, tuple(tails), axes, steps, conditions, site, next(self._made), bool(listed)))
 
     def _indices(self, expressions: list[Affine], conditions: tuple[Affine, ...], scan: Steps | None) -> set[Variable]:
         used = set().union(*(expression.variables for expression in expressions), [scan.step] if scan else [])
         indices = {variable for variable in used if variable.role is Role.INDEX}
         tested = set().union(*(condition.variables for condition in conditions))
-        if any(variable.role is Role.INDEX for variable in tested):
+        if any(variable.role is Role.INDEX and not (scan and variable is scan.step) for variable in tested):
             raise BuilderError("where= may compare steps and lengths; bound an index with g.index(start, stop)")
         used |= tested.union(*(Affine.of(index.extent).variables for index in indices))
         if used & self._ended:
@@ -281,7 +192,7 @@ class Recurrence:
         if not all(index.is_size for index in goal.expressions):
             raise BuilderError("the goal is one item, whose indices may depend on lengths alone")
         self.tables.append(Table("", (), is_input=False))
-        self.rules.append(Rule(self.tables[-1][()], (goal,), {}, None, (), site))
+        self.rules.append(Rule(self.tables[-1][()], (goal,), {}, None, (), site, next(self._made)))
         return self.tables[-1]
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from semiring.errors import BuilderError
-from semiring.language.rules import Loop, Recurrence, Site, Table, as_cell
+from semiring.language.cells import Site, Table
+from semiring.language.rules import Loop, Recurrence, as_cell
 
 logger = logging.getLogger(__name__)
 

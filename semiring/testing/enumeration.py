@@ -15,7 +15,8 @@ from semiring.derivations import Cells
 from semiring.errors import CycleError, LimitError
 from semiring.hypergraph import Hypergraph
 from semiring.language.affine import Affine, Variable
-from semiring.language.rules import Cell, Recurrence, Table, as_cell
+from semiring.language.cells import Cell, Table
+from semiring.language.rules import Recurrence, as_cell
 
 MOST_DERIVATIONS = 1000
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from semiring.builders import Builder
 from semiring.errors import SemiringError
 from semiring.hypergraph import Hypergraph
-from semiring.language.rules import Cell
+from semiring.language.cells import Cell
 from semiring.testing.enumeration import unrolled
 
 SCALES = (1.0, 2.0**-20, 256.0, 2.0**20)
