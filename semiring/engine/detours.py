@@ -66,7 +66,7 @@ class _Detours(PooledWalk):
         code = self.code
         self.leave_if_goal_is(-math.inf)
         loss = code.load(code.row, code.integer(position(SEARCH, "loss")), 0)
-        self.read_derivation(code.variable(code.subtracted(*self.value(self.goal), loss)))
+        self.read_derivation(code.variable(code.subtracted(self.value(self.goal)[0], loss)))
         self.record.search["option_count"] = self._option_count.get()
 
 

@@ -59,7 +59,7 @@ def _edge_of_rank(address: int, rank: int) -> tuple[int, int]:
 
 
 @inner
-def _best_option(ranked: Any, options: Any, number: int) -> int:
+def _best_option(ranked: Any, options: Any, number: int) -> Any:
     """Note which of a derivation's options is best. Returns the loss of the derivation that takes it."""
     least, best = ENDLESS, 0
     for option in range(np.uint64(ranked[number, _FIRST]), np.uint64(ranked[number, _STOP])):

@@ -106,7 +106,7 @@ class Template:
         blank.references["table"] = [self.store_numbers[reference.store] for _, reference in self.references]
         for number, (bundle, reference) in enumerate(self.references):
             origin = self.position(REFERENCE, number, "origin")
-            for axis, coordinate in enumerate((*reference.coordinates, *(0,) * self.rank)[: self.rank]):
+            for axis, coordinate in enumerate((*reference.coordinates, *[Affine({})] * self.rank)[: self.rank]):
                 self._row(coordinate, bundle, origin + axis)
 
     def _tabulate_tables(self, blank: Plan, forms: list[int]) -> None:
