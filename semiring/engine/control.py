@@ -22,6 +22,14 @@ def splat(builder: Any, value: Any, width: int) -> Any:
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT32, width), None))
 
 
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Start to fetch a cache line. It never faults, wherever that is."""
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+    for_reading, to_nearest_cache, data = _INT32(0), _INT32(3), _INT32(1)
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [pointer, for_reading, to_nearest_cache, data])
+
+
 class Int:
     """An integer or a truth in the code being emitted, or one for each lane. A lone one spreads to all lanes."""
 
@@ -97,6 +105,9 @@ class Int:
 
     def __setitem__(self, index: "Int | int", value: "Int | int") -> None:
         self.builder.store(value.value if isinstance(value, Int) else _INT(value), self.pointer(_INT, index))
+
+    def prefetch(self) -> None:
+        emit_prefetch(self.builder, self.pointer(_INT, 0))
 
     def int32(self, index: "Int | int") -> "Int":
         return Int(self.builder, self.builder.sext(self.builder.load(self.pointer(_INT32, index)), _INT))

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from semiring.engine.control import KERNEL_TYPE
+from semiring.engine.control import KERNEL_TYPE, emit_prefetch
 
 ANY_SIZE = 2**40
 """For an array at an address, where its size is not at hand."""
@@ -62,13 +62,10 @@ def array_at(_: Any, address: Any, shape: Any, element: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, byte: Any) -> Any:
-    """Start to fetch the cache line at this offset in an array. It never faults, wherever that is."""
+    """Start to fetch the cache line at this offset in an array."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         start = builder.bitcast(context.make_array(array)(context, builder, arguments[0]).data, cgutils.voidptr_t)
-        signature = ir.FunctionType(ir.VoidType(), [start.type, _INT32, _INT32, _INT32])
-        for_reading, to_nearest_cache, data = _INT32(0), _INT32(3), _INT32(1)
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [builder.gep(start, [arguments[1]]), for_reading, to_nearest_cache, data])
+        emit_prefetch(builder, builder.gep(start, [arguments[1]]))
 
     return types.void(array, types.int64), generate

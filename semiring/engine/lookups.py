@@ -86,6 +86,9 @@ class _Looker(Mover):
         """Where no lane's key forbids, plain integers need none of the masks, which cost more than the loads."""
         emitter, other, offsets = self.emitter, self.emitter.label(), self._starts(self.weights, indices)
         for stream, size, stride in self._keyed_axes():
+            if self.members:  # the next block's keys usually follow, and processors do not foresee interleaved reads
+                following = stream.lane_starts[-1] * 2 - stream.lane_starts[-2]
+                (stream.memory + (following + self._within_member(stream, indices) * LANES) * 4).prefetch()
             for lane, start in enumerate(self._starts(stream, indices)):
                 emitter.check_bounds(start, 0, None, emitter.integer(0), stream.size)
                 key = stream.memory.int32(start)
