@@ -118,10 +118,11 @@ def explicit_edges():
 
         np.testing.assert_allclose(whole(), loop(), rtol=1e-9, atol=1e-300)
         own, again, theirs = side_by_side(whole, graph.marginals, loop, rounds=3)
-        row = speed_row(f"`from_arrays` and marginals, {len(heads):,} sorted edges", own, theirs, "a plain numba loop")
-        yield Row(
-            row.what, f"{row.figure}; {own / len(heads) * 1e9:.0f} ns an edge; marginals alone {theirs / again:.2f}×"
+        row = speed_row(
+            f"`from_arrays` and marginals, {len(heads):,} sorted edges", own, theirs, "a plain numba loop", 1
         )
+        alone = f"{own / len(heads) * 1e9:.0f} ns an edge; marginals alone {theirs / again:.2f}×"
+        yield Row(row.what, f"{row.figure}; {alone}", row.target, row.met)
 
 
 @benchmark

@@ -4,12 +4,13 @@ The engine away from its best case, beside the same hand-written numba. Tiny cal
 """
 
 import itertools
+from functools import partial
 
 import numpy as np
 
 import grammars
 import semiring
-from tests.benchmarks import by_hand
+from tests.benchmarks import by_hand, hand_grids
 from tests.benchmarks.bench_engine import race_chains, race_trees
 from tests.benchmarks.bench_models import normal
 from tests.benchmarks.harness import Row, benchmark, duration, seconds, side_by_side, speed_row
@@ -22,6 +23,9 @@ def every_length_differs():
     for tags in (17, 50):
         what = f"Chain marginals, one each of 3 to 66 words, {tags} tags"
         yield race_chains(what, normal(64, 66, tags), normal(tags, tags), 1, lengths)
+    lengths = np.random.default_rng(0).integers(5, 41, 32)
+    yield race_trees("Tree marginals, 32 of 5 to 40 words", normal(32, 41, 41), 1, lengths)
+    yield race_chains("Chain marginals, 32 of 5 to 40 words, 17 tags", normal(32, 40, 17), normal(17, 17), 1, lengths)
 
 
 @benchmark
@@ -75,28 +79,60 @@ def best_derivations():
         )
 
 
+def outputs(lists):
+    return [[derivation.output for derivation in own] for own in lists]
+
+
 @benchmark
 def other_queries():
-    emit, transition = normal(64, 25, 17), normal(17, 17)
+    for (batch, n, tags), k, samples in [((64, 25, 17), 10, 20), ((16, 40, 45), 100, 1), ((2, 2000, 4), 2, 100)]:
+        inputs = normal(batch, n, tags), normal(tags, tags)
+        graph = partial(grammars.tag_sequences, *inputs)
+        races = {
+            "Entropy": (lambda g=graph: g().entropy(), partial(by_hand.chain_entropy, *inputs)),
+            f"{k} best tags as lists": (
+                lambda g=graph, k=k: outputs(g().kbest(k)),
+                partial(by_hand.kbest_tags, *inputs, k),
+            ),
+            f"Samples as lists, {samples} each": (
+                lambda g=graph, n=samples: outputs(g().sample(n, 0)),
+                partial(by_hand.sampled_tags, *inputs, samples),
+            ),
+        }
+        for what, pair in races.items():
+            if "Samples" not in what:
+                np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-9)
+            yield speed_row(f"{what}, {batch} × {n:,} words, {tags} tags", *side_by_side(*pair), "hand-written", 1)
 
-    def graph():
-        return grammars.tag_sequences(emit, transition)
 
-    def outputs(lists):
-        return [[derivation.output for derivation in own] for own in lists]
+@semiring.builder(match="batch n m", gap="", lengths="n m", output=semiring.Listing("match", 1))
+def global_alignments(g, match, gap):
+    """A user's own builder, as the textbook has it."""
+    n, m = match.shape
+    aligned = g.items("aligned", n + 1, m + 1)
+    g.rule(aligned[0, 0])
+    for i in g.steps(n + 1):
+        for j in g.steps(m + 1):
+            g.rule(aligned[i, j], aligned[i - 1, j - 1], match[i - 1, j - 1], where=(i > 0) & (j > 0))
+            g.rule(aligned[i, j], aligned[i - 1, j], gap, where=i > 0)
+            g.rule(aligned[i, j], aligned[i, j - 1], gap, where=j > 0)
+    return aligned[n, m]
 
-    races = {
-        "Entropy": (lambda: graph().entropy(), lambda: by_hand.chain_entropy(emit, transition)),
-        "10 best tags as lists": (lambda: outputs(graph().kbest(10)), lambda: by_hand.kbest_tags(emit, transition, 10)),
-        "20 samples as lists": (
-            lambda: outputs(graph().sample(20, 0)),
-            lambda: by_hand.sampled_tags(emit, transition, 20),
-        ),
-    }
-    for what, pair in races.items():
-        if "samples" not in what:
-            np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-9)
-        yield speed_row(f"{what}, 64 × 25 words, 17 tags", *side_by_side(*pair), "hand-written", 1)
+
+@benchmark
+def user_grids():
+    for batch, least, most in [(256, 20, 20), (32, 100, 150), (1, 300, 300)]:
+        lengths = np.random.default_rng(0).integers(least, most + 1, (batch, 2))
+        inputs = normal(batch, most, most) - 1, np.array(-1.0), lengths
+        what = f"{batch} × {most} by {most}" if least == most else f"{batch} of {least} to {most} by the same"
+        graph = partial(global_alignments, *inputs)
+        sums = (lambda g=graph: tuple(g().marginals().values())), partial(hand_grids.match_marginals, *inputs)
+        bests = (lambda g=graph: g().best().output), partial(hand_grids.best_matches, *inputs)
+        for own, other in zip(sums[0](), sums[1](), strict=True):
+            np.testing.assert_allclose(own, other, rtol=1e-9, atol=1e-12)
+        assert bests[0]() == bests[1]()
+        yield speed_row(f"A user's grid: marginals, {what}", *side_by_side(*sums), "hand-written", 1)
+        yield speed_row(f"A user's grid: best alignment as lists, {what}", *side_by_side(*bests), "hand-written", 1)
 
 
 @benchmark

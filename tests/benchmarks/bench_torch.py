@@ -2,8 +2,7 @@
 
 One training step on float32 tensors: build, sum the log partitions, and call `backward`. The rows marked "loss" take
 the log-probability of a given output: we are handed a tensor of its indices, and torch-struct one of indicators.
- Each row first checks
-that the two give the same loss and gradients.
+Each row first checks that the two give the same loss and gradients.
 """
 
 import grammars

@@ -1,0 +1,74 @@
+"""Global sequence alignment as a specialist writes it in numba. See `by_hand`."""
+
+import numpy as np
+
+from tests.benchmarks.by_hand import fast
+
+
+def match_marginals(match, gap, lengths):
+    """(the chance of each match, the expected gaps in all)."""
+    marginals = np.zeros_like(match)
+    return marginals, _sum_over_alignments(np.exp(match), np.exp(gap), lengths, marginals)
+
+
+@fast
+def _sum_over_alignments(weights, gap, lengths, marginals):
+    (forward, backward), gaps = np.zeros((2, weights.shape[1] + 2, weights.shape[2] + 2)), 0.0
+    for b in range(len(weights)):
+        (n, m), match, out = lengths[b], weights[b], marginals[b]
+        for j in range(m + 1):
+            forward[0, j], backward[n, m - j] = gap**j, gap**j
+        for i in range(n):
+            forward[i + 1, 0] = left = forward[i, 0] * gap
+            for j in range(m):
+                forward[i + 1, j + 1] = left = left * gap + (forward[i, j] * match[i, j] + forward[i, j + 1] * gap)
+        scale, matches = 1 / forward[n, m], 0.0
+        for i in range(n - 1, -1, -1):
+            backward[i, m] = right = backward[i + 1, m] * gap
+            for j in range(m - 1, -1, -1):
+                through = match[i, j] * backward[i + 1, j + 1]
+                backward[i, j] = right = right * gap + (through + backward[i + 1, j] * gap)
+                out[i, j] = forward[i, j] * through * scale
+                matches += out[i, j]
+        gaps += n + m - 2 * matches
+    return gaps
+
+
+def best_matches(match, gap, lengths):
+    """For each pair, the positions in its second sequence that are matched."""
+    matched, firsts = _needleman_wunsch(match, float(gap), lengths)
+    return [own[first:] for own, first in zip(matched.tolist(), firsts.tolist(), strict=True)]
+
+
+@fast
+def _needleman_wunsch(matches, gap, lengths):
+    batch, rows, columns = matches.shape
+    scores, matched, firsts = (
+        np.empty((rows + 1, columns + 1)),
+        np.zeros((batch, columns), np.int64),
+        np.empty(batch, np.int64),
+    )
+    for b in range(batch):
+        (n, m), match = lengths[b], matches[b]
+        for j in range(m + 1):
+            scores[0, j] = gap * j
+        for i in range(n):
+            scores[i + 1, 0] = left = gap * (i + 1)
+            for j in range(m):
+                scores[i + 1, j + 1] = left = max(left + gap, max(scores[i, j] + match[i, j], scores[i, j + 1] + gap))
+        first = columns
+        while n and m:
+            diagonal, up, left = (
+                scores[n - 1, m - 1] + match[n - 1, m - 1],
+                scores[n - 1, m] + gap,
+                scores[n, m - 1] + gap,
+            )
+            if diagonal >= max(up, left):
+                n, m, first = n - 1, m - 1, first - 1
+                matched[b, first] = m
+            elif up >= left:
+                n -= 1
+            else:
+                m -= 1
+        firsts[b] = first
+    return matched, firsts
