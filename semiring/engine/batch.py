@@ -35,11 +35,15 @@ class Grouping:
     def by_lengths(lengths: np.ndarray, is_batch: bool) -> "Grouping":
         if len(lengths) == 1:
             return Grouping.alike(tuple(lengths[0].tolist()), 1 if is_batch else None)
-        order = np.lexsort(lengths.T)
-        ordered = lengths[order]
-        starts = [0, *(np.flatnonzero((ordered[1:] != ordered[:-1]).any(axis=1)) + 1).tolist()]
-        counts = [stop - start for start, stop in zip(starts, [*starts[1:], len(order)], strict=True)]
-        return Grouping(list(map(tuple, ordered[starts].tolist())), counts, order, is_batch)
+        columns = lengths.T
+        order = np.lexsort(columns)
+        ordered = columns.take(order, axis=1)
+        changes = functools.reduce(np.logical_or, ordered[:, 1:] != ordered[:, :-1])
+        bounds = np.concatenate([[-1], changes.nonzero()[0], [len(order) - 1]])
+        shapes = list(zip(*ordered.take(bounds[1:], axis=1).tolist(), strict=True))
+        if len(shapes) == 1:
+            return Grouping.alike(shapes[0], len(order))
+        return Grouping(shapes, (bounds[1:] - bounds[:-1]).tolist(), order, is_batch)
 
     @functools.cached_property
     def lengths(self) -> np.ndarray:

@@ -54,7 +54,9 @@ def jobs_of(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | Non
     """
     runs, total = _runs(plans, counts, planner)
     least_cycles = max(_LEAST_JOB_CYCLES, 20 * summed_cells)
-    allowance = total / min(_MOST_JOBS, total // least_cycles // 2 * 2) if total > 2 * least_cycles else 2 * total
+    if total <= 2 * least_cycles:
+        return [_job(list(own)) for _, own in itertools.groupby(runs, _template_of)]
+    allowance = total / min(_MOST_JOBS, total // least_cycles // 2 * 2)
     jobs: list[list[_Run]] = []
     left = 0.0
     for plan, kind, first, count, cost in runs:
@@ -67,6 +69,10 @@ def jobs_of(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | Non
             jobs[-1].append((plan, kind, first, taken, cost))
             first, count, left = first + taken, count - taken, left - cost * -(-taken // lanes)
     return list(map(_job, jobs))
+
+
+def _template_of(run: _Run) -> Template:
+    return run[0].template
 
 
 def _runs(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None) -> tuple[list[_Run], float]:
@@ -95,22 +101,25 @@ def _hosted(
     plans: Sequence[Plan], counts: Sequence[int], group: int, count: int, planner: Planner
 ) -> tuple[Plan, int, float] | None:
     """(host, members, cycles) of a block of a group's last `count` and those before them, if that is quicker."""
-    host = plans[group]
-    if closing_rules(host.template) is None:
+    host, first = plans[group], group
+    template, (alone, together) = host.template, host.costs
+    apart = count * alone if count * alone < together else together
+    while count < LANES and first and plans[first - 1].template is template:
+        first -= 1
+        taken = counts[first] if count + counts[first] < LANES else LANES - count
+        count, apart = count + taken, apart + taken * plans[first].costs[0]
+    if together * _HOSTING_COST >= apart or closing_rules(template) is None:
         return None
-    guests, apart = [host], min(count * host.costs[0], host.costs[1])
-    while count < LANES and group and plans[group - 1].template is host.template:
-        group -= 1
-        taken = min(counts[group], LANES - count)
-        guests.append(plans[group])
-        count, apart = count + taken, apart + taken * plans[group].costs[0]
-    if len(host.lengths) > 1 and host.costs[1] * _HOSTING_COST < apart:
+    guests = plans[first : group + 1]
+    if len(host.lengths) > 1:
         try:
-            host = planner(tuple(map(max, *(guest.lengths for guest in guests), host.lengths)))
+            host = planner(tuple(map(max, host.lengths, *[guest.lengths for guest in guests])))
         except SemiringError:  # no member has those lengths
             return None
-    cost = host.costs[1] * _HOSTING_COST
-    return (host, count, cost) if cost < apart and all(fits(guest, host) for guest in guests) else None
+    for guest in guests:
+        if not (guest is host or fits(guest, host)):
+            return None
+    return (host, count, cost) if (cost := host.costs[1] * _HOSTING_COST) < apart else None
 
 
 def _job(runs: list[_Run]) -> Job:
