@@ -8,20 +8,33 @@ import numpy as np
 
 from semiring.compilation import compiled, inner
 from semiring.loglinear.keys import KeyIndex, find_keys
-from semiring.loglinear.layout import Layout, score_rows
+from semiring.loglinear.layout import Layout, score_pairs, score_table
 from semiring.loglinear.rows import Array
 
 
 def keyed_model(index: KeyIndex, layout: Layout, weights: Array) -> tuple[Any, ...]:
     """What `score_keys` needs. The index's keys are the layout's first attributes."""
-    return index.slots, *layout.arguments(weights)
+    layout.check(weights)
+    if layout.pairs is None:
+        return index.slots, layout.labels, weights.reshape(-1, layout.labels), None
+    return index.slots, layout.labels, None, (layout.pairs.starts, layout.pairs.columns, weights)
 
 
 @compiled
 def score_keys(model: tuple[Any, ...], starts: Array, keys: Array) -> Array:
-    """scores[row, label], where row r has `keys[starts[r]:starts[r + 1]]`. The starts are not checked."""
-    slots, weights, width, firsts, labels = model
-    return score_rows(starts, find_keys(keys, slots, np.bool_(False)), None, weights, width, firsts, labels)
+    """float32 scores[row, label], where row r has `keys[starts[r]:starts[r + 1]]`. The starts are not checked."""
+    return _score_keys(starts, keys, *model)
+
+
+@compiled
+def _score_keys(starts: Array, keys: Array, slots: Array, labels: int, table: Any, pairs: Any) -> Array:
+    """numba leaves out the branch whose argument is None."""
+    columns, scores = find_keys(keys, slots, np.bool_(False)), np.zeros((len(starts) - 1, labels), np.float32)
+    if table is not None:
+        score_table(starts, columns, None, table, scores)
+    if pairs is not None:
+        score_pairs(starts, columns, None, pairs[0], pairs[1], pairs[2], scores)
+    return scores
 
 
 @compiled

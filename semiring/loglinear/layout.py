@@ -66,27 +66,18 @@ class Layout:
 
     def scores(self, weights: Array, rows: Rows) -> Array:
         """scores[row, label] = v · f(row, label), in the weights' own precision."""
-        return score_rows(rows.starts, rows.columns, rows.values, *self.arguments(weights))
+        self.check(weights)
+        scores = np.zeros((len(rows), self.labels), weights.dtype)
+        if self.pairs is None:
+            score_table(rows.starts, rows.columns, rows.values, weights.reshape(-1, self.labels), scores)
+        else:
+            pairs = self.pairs
+            score_pairs(rows.starts, rows.columns, rows.values, pairs.starts, pairs.columns, weights, scores)
+        return scores
 
-    def arguments(self, weights: Array) -> tuple[Array, int, Array | None, Array | None]:
-        """The weights, checked, and this layout, as compiled code takes them."""
+    def check(self, weights: Array) -> None:
         if weights.shape != (self.size,) or weights.dtype.kind != "f" or not weights.flags.c_contiguous:
             raise SemiringError(f"expected {self.size:,} weights in a flat float array, found shape {weights.shape}")
-        if self.pairs is None:
-            return weights, self.labels, None, None
-        return weights, self.labels, self.pairs.starts, self.pairs.columns
-
-
-@compiled
-def score_rows(
-    starts: Array, columns: Array, values: Array | None, weights: Array, width: int, firsts: Array | None, labels: Any
-) -> Array:
-    scores = np.zeros((len(starts) - 1, width), weights.dtype)
-    if labels is None:
-        _score_table(starts, columns, values, weights, scores)
-    if firsts is not None:
-        _score_pairs(starts, columns, values, firsts, labels, weights, scores)
-    return scores
 
 
 _AHEAD = 32
@@ -96,11 +87,9 @@ _AT_ONCE = 4  # most attributes have no more labels than this
 
 
 @compiled
-def _score_table(starts: Array, columns: Array, values: Array | None, weights: Array, scores: Array) -> None:
+def score_table(starts: Array, columns: Array, values: Array | None, table: Array, scores: Array) -> None:
     """Known attributes are listed with no branch, and added four at a time, so that their cache misses overlap."""
-    labels = scores.shape[1]
-    attributes = len(weights) // labels
-    table = weights.reshape(attributes, labels)
+    attributes, labels = table.shape
     known = np.empty(len(columns) + 1, np.uint32)
     for row in range(len(scores)):
         count = 0
@@ -126,7 +115,7 @@ def _score_table(starts: Array, columns: Array, values: Array | None, weights: A
 
 
 @compiled
-def _score_pairs(
+def score_pairs(
     starts: Array, columns: Array, values: Array | None, firsts: Array, labels: Array, weights: Array, scores: Array
 ) -> None:
     width = scores.shape[1]
