@@ -1,5 +1,7 @@
 """Members of different lengths that share a block give what each gives alone."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -78,8 +80,12 @@ def described(derivations):
     return [(pytest.approx(found.score, rel=1e-12), found.cells) for found in derivations]
 
 
+def has_guests(graph):
+    return any(((job.blocks["kind"] == HOSTED) & (job.blocks["count"] > 1)).any() for job in graph._batch.layout.jobs())
+
+
 def assert_as_alone(graph, members):
-    assert any(HOSTED in job.kinds for job in graph._batch.layout.jobs())
+    assert has_guests(graph)
     assert np.allclose(graph.log_partition(), [own.log_partition() for own in members], rtol=1e-12)
     for query, combine in ("marginals", np.sum), ("max_marginals", np.max):
         alone = [getattr(own, query)() for own in members]
@@ -132,3 +138,51 @@ def test_rules_that_would_give_a_guest_more_derivations_are_not_shared():
     graph = counts_steps(np.zeros((4, 6)), [6, 3, 4, 5])
     assert hosting.closing_rules(graph._batch.layout.template) is None
     assert graph.count() == [6, 3, 4, 5]
+
+
+def random_rules(seed):
+    """A square of items, whose margins, bounds and closing rules now and then differ from the usual ones."""
+
+    def rules(g, x, key, w):
+        n = x.shape[0] - 2
+
+        def rarely(draw, usual, *others):
+            return draw.choice(others) if draw.random() < 0.2 else usual
+
+        def weights(draw, i, j):
+            return draw.sample([x[i, j], x[j, i], x[i, 0], x[0, 0], w[0], w[key[j]]], draw.randint(0, 3))
+
+        def columns(draw, t):
+            return g.index(draw.randint(0, 1), rarely(draw, n + 2, t, t + 1, n + 1, n + 2 - t, 2))
+
+        draw = random.Random(seed)
+        a, sums = g.items("a", *(n + rarely(draw, 2, 3) for _ in "ij")), g.items("sums", n + rarely(draw, 2, 3))
+        for _ in range(2):
+            j = draw.choice([0, n, columns(draw, 1), g.index(n + 2)])
+            g.rule(a[0, j], *weights(draw, 0, j))
+        for t in g.steps(1, n + rarely(draw, 2, 1, 0)):
+            draw = random.Random(-seed)  # one from outside would unroll the loop
+            for _ in range(2):
+                j = columns(draw, t)
+                tail = a[t - 1, rarely(draw, j, 0, columns(draw, t))]
+                g.rule(a[t, j], tail, *weights(draw, t, j), where=rarely(draw, True, t < n, t <= n + 1, t > 2))
+            j = columns(draw, t)
+            g.rule(sums[t], a[t, j], *weights(draw, t, j))
+        draw, goal = random.Random(seed + 0.5), g.items("goal")
+        for _ in range(3):
+            i, j = draw.choice([n, n + 1, 1, g.index(n + 2)]), columns(draw, 1)
+            g.rule(goal, draw.choice([a[i, j], a[i, n], sums[i]]), *weights(draw, i, j))
+        return goal
+
+    return semiring.builder(x="batch n+2 n+2", key="batch n+2", w="3")(rules)
+
+
+def test_random_rules():
+    hosted, lengths = 0, [7, 2, 6, 1, 4, 8, 3, 5]
+    for seed in range(25):
+        builder, numbers = random_rules(seed), np.random.default_rng(seed)
+        graph = builder(numbers.normal(size=(8, 10, 10)), numbers.integers(3, size=(8, 10)), [0.3, -1, 1], lengths)
+        if has_guests(graph):
+            assert_as_alone(graph, [graph[member] for member in range(8)])
+            hosted += 1
+    assert hosted >= 3

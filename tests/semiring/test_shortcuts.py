@@ -86,8 +86,8 @@ def random_rules(seed):
         draw, n = random.Random(seed), x.shape[0] - 1
         tables = [(g.items(name, n + draw.randint(1, 2), n + 1), draw.choice([1, 1, -1])) for name in "ab"]
 
-        def span(i, j, which=None):
-            table, way = draw.choice(tables) if which is None else tables[which]
+        def span(i, j, which):
+            table, way = tables[which]
             return table[(i, j)[::way]]
 
         first, downward = draw.randint(1, 3), draw.random() < 0.3
@@ -95,15 +95,16 @@ def random_rules(seed):
             i = g.index(n + 1 - w)
             g.rule(span(i, i + w, which), x[i, i + w])
         for step in g.steps(n - first, -1, -1) if downward else g.steps(first, n + 1):
-            w = n - step if downward else step
+            w, draw = n - step if downward else step, random.Random(-seed)  # one from outside would unroll the loop
             for which in (0, 1, draw.randint(0, 1)):
                 i, gap = g.index(draw.choice([0, 0, 1]), n + 1 - w), draw.randint(0, 1)
                 k = g.index(draw.randint(1, 2) - gap, w - draw.randint(1 - gap, 2) - gap + 1)
                 j, middle = i + w, draw.choice([i + k, i + w - gap - k])
                 if gap == 0 or draw.random() < 0.5:
-                    operands = [span(i, middle), span(middle + gap, j), *draw.choice([[], [x[i, j]], [x[i, middle]]])]
+                    halves = span(i, middle, draw.randint(0, 1)), span(middle + gap, j, draw.randint(0, 1))
+                    operands = [*halves, *draw.choice([[], [x[i, j]], [x[i, middle]]])]
                 else:
-                    operands = [x[i, j], span(i + 1, j)]
+                    operands = [x[i, j], span(i + 1, j, draw.randint(0, 1))]
                 g.rule(span(i, j, which), *operands, where=draw.choice([True, True, w >= 5, w < 22]))
         goal = g.items("goal")
         for which, margin in np.ndindex(2, 2):
