@@ -83,17 +83,19 @@ class Builder:
             if value is not None or name not in self.defaults:
                 arrays[name] = value = as_array(name, value)
             key.append(value if value is None else value.shape)
+        told = _lengths_of_one(lengths, packed) if packed or lengths is not None else ""
+        key.append(told)
         try:
             recent = self._recent.get(shapes := tuple(key))
         except TypeError:
             names = ", ".join(self._options)
             raise SemiringError(f"arguments with no declared axes ({names}) must be hashable") from None
-        if packed or lengths is not None:
+        if told is None:
             batch, snapshot = self._batch(arrays, packed, lengths, options)
         elif recent and not (snapshot := recent[1]).changed():
             batch = recent[0].with_arrays(arrays)
         else:
-            batch, snapshot = self._batch(arrays, packed, None, options)
+            batch, snapshot = self._batch(arrays, packed, lengths, options)
             kept = self._recent if len(self._recent) < _RECENT_SHAPES else {}
             self._recent = {**kept, shapes: (batch.emptied(), snapshot)}
         graph = Hypergraph(batch, self, given, self.output)
@@ -200,6 +202,14 @@ class Family:
             with contextlib.suppress(Exception):  # what an empty input's rules leave out may still be a key
                 template.keys |= self._trace(longer)[1].keys
         return guards, template
+
+
+def _lengths_of_one(lengths: Any, packed: Mapping[str, Packed]) -> str | None:
+    """All that a call says of its lengths, if it has one member. Those of several are seldom met again."""
+    told = [(name, part) for name, each in packed.items() for part in (each.lengths, each.shapes)] + [("", lengths)]
+    if any(hasattr(part, "__len__") and getattr(part, "ndim", 1) and len(part) > 1 for _, part in told):
+        return None
+    return repr([(name, np.asarray(part).tolist()) for name, part in told])
 
 
 def _binder(name: str, signature: inspect.Signature) -> Callable[..., dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Telling the user why a first run is slow."""
 
 import logging
+from collections.abc import Callable
 
 from numba.core import event
 
@@ -8,17 +9,22 @@ logger = logging.getLogger(__name__)
 
 
 class _FirstCompilation(event.Listener):
-    told = False
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._pending = [action]
 
     def on_start(self, _: event.Event) -> None:
-        if not self.told:
-            self.told = True
-            logger.info("Compiling kernels for this CPU. Later runs skip this, if the kernels can be kept on disk.")
+        while self._pending:
+            self._pending.pop()()
 
     def on_end(self, _: event.Event) -> None:
-        """numba requires this method; there is nothing to say at the end."""
+        """numba requires this method; there is nothing to do at the end."""
+
+
+def at_first_compilation(action: Callable[[], None]) -> None:
+    """numba sends this event only for a function that is not in its cache."""
+    event.register("numba:compile", _FirstCompilation(action))
 
 
 def announce_compilation() -> None:
-    """numba sends this event only for a function that is not in its cache."""
-    event.register("numba:compile", _FirstCompilation())
+    message = "Compiling kernels for this CPU. Later runs skip this, if the kernels can be kept on disk."
+    at_first_compilation(lambda: logger.info(message))

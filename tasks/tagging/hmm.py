@@ -160,14 +160,10 @@ class HiddenMarkovTagger(TrainedTagger):
         )
 
 
-@compiled
 def _guesses(shares: Array, spelt: Array, open_states: Array, state_counts: Array) -> tuple[Array, Array, Array]:
     words, tags = likeliest(shares, _UNKNOWN_SHARE, _MOST_GUESSES)
-    states, scores = np.empty(len(words), np.int32), np.empty(len(words))
-    for i, word in enumerate(words):
-        states[i] = open_states[tags[i], int(spelt[word, INITIAL] == CAPITAL)]
-        scores[i] = np.log(shares[word, tags[i]] / state_counts[states[i]])
-    return words, states, scores
+    states = open_states[tags, (spelt[words, INITIAL] == CAPITAL).view(np.uint8)]
+    return words, states, np.log(shares[words, tags] / state_counts[states])
 
 
 @compiled

@@ -90,10 +90,7 @@ class Chain:
     transition: Array
 
     def graph(self) -> semiring.Hypergraph:
-        lengths = self.text.lengths  # packing would be a third of the time of a lone sentence
-        return tag_sequences(
-            self.emit[None] if len(lengths) == 1 else semiring.Packed(self.emit, lengths), self.transition
-        )
+        return tag_sequences(semiring.Packed(self.emit, self.text.lengths), self.transition)
 
     def tags_of_best(self, best: Any) -> Array:
         return best.uses("emit").indices[:, 1]

@@ -47,6 +47,10 @@ def small_jobs():
 @benchmark
 def first_demo():
     unit = min(import_numba() for _ in range(ROUNDS))
-    with tempfile.TemporaryDirectory() as cache:
-        elapsed = run_process(SEMIRING, "demo", env={"NUMBA_CACHE_DIR": cache}).seconds
-    yield row("The first `semiring demo`, with an empty cache", elapsed, unit, target=60)
+    for threads, what in [
+        ("2", "The first `semiring demo`, with an empty cache and two cores"),
+        ("1", "The same on one"),
+    ]:
+        with tempfile.TemporaryDirectory() as cache:
+            elapsed = run_process(SEMIRING, "demo", env={"NUMBA_CACHE_DIR": cache, "SEMIRING_THREADS": threads}).seconds
+        yield row(what, elapsed, unit, target=60)

@@ -183,3 +183,14 @@ def test_every_derivation_of_one_wide_item_comes_in_order():
     weight = np.random.default_rng(0).integers(0, 5000, 20_000).astype(float)
     graph = semiring.Hypergraph.from_arrays(np.zeros(len(weight), int), np.full(len(weight), -1), weight, 0)
     assert [found.cells["weight"][0] for found in graph.kbest(10**5)] == np.argsort(-weight, kind="stable").tolist()
+
+
+def test_calls_with_one_member_are_told_apart_by_their_lengths():
+    emit, transition = np.zeros((6, 2)), np.zeros((2, 2))
+    for _ in range(2):
+        counts = [grammars.tag_sequences(emit, transition, lengths).count() for lengths in (None, 3, [3], [4])]
+        assert counts == [64, 8, [8], [16]]
+        assert grammars.tag_sequences(semiring.Packed(emit, [6]), transition).count() == [64]
+        for bad in (semiring.Packed(emit, [5]), None), (emit, [3.0]), (emit, [[3], [2, 1]]):
+            with pytest.raises((semiring.SemiringError, ValueError)):
+                grammars.tag_sequences(bad[0], transition, bad[1])
