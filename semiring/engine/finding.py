@@ -17,7 +17,6 @@ from semiring.engine.best import best_kernel
 from semiring.engine.calls import IS_FILLED, NEXT_BLOCK, SEARCHING, Call, setup_of
 from semiring.engine.detours import detour_kernel
 from semiring.engine.execution import over_charts
-from semiring.engine.expansion import expand
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
 from semiring.engine.formulas import maximum, minimum, where
@@ -144,10 +143,8 @@ def find_samples(batch: Batch, n: int, seed: int) -> Found:
 def find_in_beam(batch: Batch, width: int) -> Found:
     from semiring.engine.beam import narrow_to_beam
 
-    edges_of = functools.lru_cache(maxsize=2)(expand)  # blocks of one plan come together
-
     def visit(job: Job, call: Call) -> list[Found]:
-        narrow_to_beam(job, call.scratch.view(np.float64), width, edges_of)
+        narrow_to_beam(job, call.scratch.view(np.float64), width)
         call.words[NEXT_BLOCK], call.words[IS_FILLED] = 0, 1
         return _search(job, call, _BEST)[0]
 
