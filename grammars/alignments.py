@@ -13,7 +13,6 @@ The output is the list of links. Time is O(n m shapes), and rules cover only the
 from both ends.
 """
 
-from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
@@ -44,25 +43,20 @@ def alignments(
     rest = g.items("rest", n + source[1], m + 1 + target[1])  # a link that runs past an end finds no item there
     g.rule(rest[n, m])
     for i in g.steps(n, -1, -1):
-        for first, last, holds in _band(n, m, i, source, target):
-            j, a, b = g.index(first, last + 1), g.index(a0, source[1] + 1), g.index(b0, target[1] + 1)
-            k = len(insertions) + (a - a0) * targets + b - b0
-            g.rule(rest[i, j], weight[segment[i, j, k]], rest[i + a, j + b], where=holds & (i < n))
+        j, a, b = g.index(*_band(n, m, i, source, target)), g.index(a0, source[1] + 1), g.index(b0, target[1] + 1)
+        k = len(insertions) + (a - a0) * targets + b - b0
+        g.rule(rest[i, j], weight[segment[i, j, k]], rest[i + a, j + b], where=i < n)
         for j in g.steps(m - 1, -1, -1) if insertions else ():
             b = g.index(insertions[0], insertions[-1] + 1)
             g.rule(rest[i, j], weight[segment[i, j, b - insertions[0]]], rest[i, j + b])
     return rest[0, 0]
 
 
-def _band(n: Any, m: Any, i: Any, source: Range, target: Range) -> Iterator[tuple[Any, Any, Any]]:
-    """The first and the last j that can go with i, in each of the cases that i may be in."""
+def _band(n: Any, m: Any, i: Any, source: Range, target: Range) -> tuple[Any, Any]:
+    """The range of j that can go with i."""
     fewest = target[0] // source[1]  # target symbols for each source symbol
     first, last = fewest * i, m - fewest * (n - i)
-    if source[0] == 0:
-        yield first, last, True
-        return
-    most = -(-target[1] // source[0])
-    late, early = m - most * (n - i), most * i
-    firsts, lasts = [(first, late <= first), (late, late > first)], [(last, last <= early), (early, last > early)]
-    for (first, one), (last, other) in product(firsts, lasts):
-        yield first, last, one & other
+    if source[0] > 0:
+        most = -(-target[1] // source[0])
+        first, last = max(first, m - most * (n - i)), min(last, most * i)
+    return first, last + 1

@@ -48,7 +48,7 @@ def ctc(
 
     The CTC loss is minus `log_partition()`. The output lists each frame's symbol.
     """
-    labels = np.asarray(target.values if isinstance(target, Packed) else target)
+    labels = np.asarray(Packed.values_of(target))
     adjoin = np.where(labels == np.roll(labels, 1), -np.inf, 0.0)
     graph = ctc_paths(
         emit, target, replace(target, values=adjoin) if isinstance(target, Packed) else adjoin, lengths, blank

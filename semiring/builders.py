@@ -189,9 +189,7 @@ class Family:
         recurrence, goal = trace(function, self.builder._with_lengths(inputs | self.options, variables))
         snapshot.forget_changed()  # what the function itself writes, such as a cache
         self.snapshot = snapshot
-        cut = {name for name in inputs if any(size.name in names for size in self.axes[name].sizes)}
-        lowered = lower(recurrence, goal, inputs.keys() - self.batched - cut, inputs.keys() - self.present)
-        lowered.batched = self.batched
+        lowered = lower(recurrence, goal, self.batched, inputs.keys() - self.present)
         if can_defer(lowered) and any(length >= LONG for length in variables):  # a guard, like a builder's own
             defer(lowered)
         find_assignments(lowered)

@@ -120,7 +120,7 @@ class Hypergraph:
             raise SemiringError(f"there is no input named {unknown.pop()!r}; there are {', '.join(self._batch.arrays)}")
         arguments, arrays = dict(self._arguments), {}
         for name, given in inputs.items():
-            arrays[name] = as_array(name, given.values if isinstance(given, Packed) else given)
+            arrays[name] = as_array(name, Packed.values_of(given))
             before = arguments[name]
             repacked = isinstance(before, Packed) and not isinstance(given, Packed)
             arguments[name] = replace(before, values=given) if repacked else given

@@ -74,7 +74,7 @@ class TensorHypergraph:
         self._versions = [(t, t._version) for t, array in pairs if array.size and address(array) == t.data_ptr()]
         self._tensors: Tensors = {}
         """The inputs that need a gradient."""
-        inputs = {name: _values(graph._arguments[name]) for name in graph._batch.weights}
+        inputs = {name: Packed.values_of(graph._arguments[name]) for name in graph._batch.weights}
         for tensor, array in (pair for pair in pairs if pair[0].requires_grad):
             names = [name for name, held in inputs.items() if held is array]
             names = names or [name for name, held in inputs.items() if _is_reshaped(array, held)]
@@ -152,7 +152,7 @@ class TensorHypergraph:
         """Such as an expected risk. `values` broadcast to their inputs' shapes, and may need gradients too."""
         tensors = {}
         for name in self.graph._wanted(tuple(values)) if values else ():
-            value = _values(values[name])
+            value = Packed.values_of(values[name])
             value = value if isinstance(value, torch.Tensor) else torch.from_numpy(np.array(value, float))
             try:
                 tensors[name] = value.broadcast_to(shape := self.graph._batch.arrays[name].shape)
@@ -225,10 +225,6 @@ class TensorHypergraph:
     def argmax(self, *names: str) -> Tensors:
         """How often the best derivation uses each cell, shaped like `marginals`."""
         return {name: self._result(array) for name, array in self.graph.tally(self.graph.best(), *names).items()}
-
-
-def _values(given: Any) -> Any:
-    return given.values if isinstance(given, Packed) else given
 
 
 def _plain_output(output: Any) -> Any:

@@ -17,7 +17,7 @@ def components_of(
     """(for each component, contiguous arrays shaped like the inputs; whether there was an axis of components)."""
     arrays, sizes = {}, set()
     for name, value in given.items():
-        plain, shape = value.values if isinstance(value, Packed) else value, shapes[name]
+        plain, shape = Packed.values_of(value), shapes[name]
         array = np.asarray(plain) if any_objects else as_array(name, plain)
         components = array.shape[-1:] if array.ndim == len(shape) + 1 else ()
         sizes.add(components)

@@ -155,8 +155,8 @@ class Lowered:
         return self.written + derived + [bundle for rescaling in rescalings for bundle in rescaling]
 
 
-def lower(recurrence: Recurrence, goal: Table, shared: Collection[str], absent: Collection[str]) -> Lowered:
-    """`shared` names the inputs that are the same for every member, and `absent` those that were not given."""
+def lower(recurrence: Recurrence, goal: Table, batched: Collection[str], absent: Collection[str]) -> Lowered:
+    """`batched` names the inputs of which each member has its own, and `absent` those that were not given."""
     stores: dict[object, Store] = {}
     for table in recurrence.tables:
         kind = GOAL if table is goal else ITEMS
@@ -171,11 +171,12 @@ def lower(recurrence: Recurrence, goal: Table, shared: Collection[str], absent: 
         if any(key.table.name in absent for key in cell.keys):
             raise site.error(f"a lookup in {cell.table.name} needs an integer input that was not given")
         name = cell.table.name
-        kind = ABSENT if name in absent else SHARED if name in shared and not cell.keys else MEMBER
+        is_own = name in batched or cell.keys or any(size.terms for size in shape)  # a member's lengths may cut it
+        kind = ABSENT if name in absent else MEMBER if is_own else SHARED
         return Reference(stores.setdefault(streams, Store(name, kind, shape, streams)), coordinates)
 
     one = Store("one", ONE, ())
-    lowered = Lowered([one], [], Reference(one, ()))
+    lowered = Lowered([one], [], Reference(one, ()), batched)
     for rule in recurrence.rules:
         head, *operands = (refer(cell, rule.site) for cell in (rule.head, *rule.operands))
         lowered.written.append(Bundle(head, tuple(operands), rule.axes, rule.steps, rule.conditions, rule))

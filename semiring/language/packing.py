@@ -27,6 +27,11 @@ class Packed:
     """[member, axis]. `of` gives these, and the builder then reads its lengths from them, by the input's axes."""
 
     @staticmethod
+    def values_of(given: Any) -> Any:
+        """The array of an input that may or may not be packed."""
+        return given.values if isinstance(given, Packed) else given
+
+    @staticmethod
     def of(members: Iterable[Any]) -> "Packed":
         """From each member's own list or array. Any of their axes may differ."""
         members = list(members)
