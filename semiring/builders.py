@@ -110,7 +110,7 @@ class Builder:
     def _batch(
         self, arrays: dict[str, np.ndarray], packed: dict[str, Packed], lengths: Any, options: tuple[Any, ...]
     ) -> tuple[Batch, Snapshot]:
-        axes, sizes = self._match(tuple((name, array.shape) for name, array in arrays.items() if name not in packed))
+        axes, sizes = self._match(tuple([(name, own.shape) for name, own in arrays.items() if name not in packed]))
         named = dict(sizes.named)
         if packed:
             lengths = packed_lengths(packed, axes, self.length_names, lengths, named)
@@ -119,14 +119,15 @@ class Builder:
             grouping = Grouping.alike(shape, sizes.batch)
         else:
             table, is_batch = read_lengths(lengths, self.length_names, sizes)
-            # With no member, any lengths that the builder can take will do.
-            room = tuple(named.get(name, _SOME_LENGTH) for name in self.length_names)
-            grouping = Grouping.by_lengths(table, is_batch) if len(table) else Grouping.alike(room, 0)
+            if len(table):
+                grouping = Grouping.by_lengths(table, is_batch)
+            else:  # any lengths that the builder can take will do
+                grouping = Grouping.alike(tuple(named.get(name, _SOME_LENGTH) for name in self.length_names), 0)
         columns = dict(zip(self.length_names, grouping.lengths.T, strict=True)) if packed else {}
         starts = {
             name: packed_starts(name, axes[name], arrays[name], packed[name].shapes, columns, named) for name in packed
         }
-        fixed = tuple(pair for pair in named.items() if pair[0] not in self.length_names)
+        fixed = tuple([pair for pair in named.items() if pair[0] not in self.length_names])
         family = self._family(tuple(axes.items()), fixed, sizes.batched.union(packed), tuple(arrays), options)
         if family.snapshot.changed():
             family.forget()

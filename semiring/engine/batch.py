@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -38,12 +39,12 @@ class Grouping:
         columns = lengths.T
         order = np.lexsort(columns)
         ordered = columns.take(order, axis=1)
-        changes = functools.reduce(np.logical_or, ordered[:, 1:] != ordered[:, :-1])
-        bounds = np.concatenate([[-1], changes.nonzero()[0], [len(order) - 1]])
-        shapes = list(zip(*ordered.take(bounds[1:], axis=1).tolist(), strict=True))
+        differs = ordered[:, 1:] != ordered[:, :-1]
+        lasts = [*(differs[0] if len(differs) == 1 else differs.any(axis=0)).nonzero()[0].tolist(), len(order) - 1]
+        shapes = list(zip(*ordered.take(lasts, axis=1).tolist(), strict=True))
         if len(shapes) == 1:
             return Grouping.alike(shapes[0], len(order))
-        return Grouping(shapes, (bounds[1:] - bounds[:-1]).tolist(), order, is_batch)
+        return Grouping(shapes, list(map(operator.sub, lasts, [-1, *lasts])), order, is_batch)
 
     @functools.cached_property
     def lengths(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The kernel that writes a guest's plan: its own rules and shapes, over its host's tables. See `hosting`.
 
-Only the written rules are copied. Its row has (from, to) for the parts that come from the host and then from the
-guest, and how many references those rules have.
+Only the written rules are copied. Its row has (from, to) for each part of the plan, and then how many references those
+rules have.
 """
 
 import functools
@@ -11,7 +11,7 @@ from semiring.engine.control import Fields
 from semiring.engine.kernels import ROW_HEADER
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
-from semiring.engine.records import CALL, HEADER, REFERENCE, RULE, SECTIONS, SHAPE, TABLE
+from semiring.engine.records import CALL, HEADER, LINE, REFERENCE, RULE, SECTIONS, SHAPE, TABLE
 from semiring.engine.template import Template
 from semiring.engine.transfer import own_plan
 
@@ -21,9 +21,10 @@ def guest_row(template: Template) -> tuple[int, list[int]]:
     written, sections = template.lowered.written, template.sections
     references = sum(len(bundle.references) for bundle in written)
     rules, first_reference = sections[RULE][0], sections[REFERENCE][0]
-    hosts = 0, rules, first_reference, template.position(REFERENCE, references, "table"), sections[SHAPE][1]
-    owns = rules, template.position(RULE, len(written), "start"), *sections[SHAPE]
-    return _kernel(template.rank), [*hosts, template.plan_size, *owns, references]
+    parts = (0, rules), (rules, template.position(RULE, len(written), "start"))
+    later = (first_reference, template.position(REFERENCE, references, "table")), sections[SHAPE]
+    bounds = itertools.chain(*parts, *later, (sections[SHAPE][1], template.plan_size - LINE))
+    return _kernel(template.rank), [*bounds, references]
 
 
 @functools.cache
@@ -32,11 +33,9 @@ def _kernel(rank: int) -> int:
         columns, call = (code.row[column] for column in itertools.count(ROW_HEADER)), Fields(CALL, code.call)
         guest, host = (Fields(HEADER, plan) for plan in (code.numbers, call["host"]))
         own = Fields(HEADER, own_plan(code))
-        for source in (host, host, host, own, own):
-            start, stop = next(columns), next(columns)
-            with code.loop(start, stop, LANES) as word:
-                within = code.first_lanes(stop - word)
-                code.store_ints(code.load_ints(source.address, word, within), guest.address, word, within)
+        for source in (host, own, host, own, host):  # in order, so that each mends what the one before overran
+            with code.loop(next(columns), next(columns), LANES) as word:
+                code.store_ints(code.load_ints(source.address, word), guest.address, word)
         for name in SECTIONS:
             guest[name] = host[name] - host.address + guest.address
         with code.loop(code.integer(0), next(columns)) as number:

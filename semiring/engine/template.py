@@ -92,7 +92,8 @@ class Template:
         self.sections = dict(zip(counts, itertools.pairwise([0, *ends]), strict=True))
         self.address_fields = np.array([records.position(HEADER, name) for name in SECTIONS])
         self.section_bytes = np.array([8 * self.sections[record][0] for record in SECTIONS.values()])
-        *starts, self.plan_size = itertools.accumulate((v.shape[1] for v in self._lists.values()), initial=ends[-1])
+        *starts, end = itertools.accumulate((v.shape[1] for v in self._lists.values()), initial=ends[-1])
+        self.plan_size = end + records.LINE  # so that it can be copied in whole vectors
         self._list_starts = dict(zip(self._lists, starts, strict=True))
         blank = Plan(self, (), np.zeros(self.plan_size, np.int64))
         header, self._blank = blank.header, blank.numbers
