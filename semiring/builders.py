@@ -10,10 +10,9 @@ import numpy as np
 
 from semiring.engine.batch import Batch, Grouping
 from semiring.engine.clearing import find_assignments
-from semiring.engine.costs import estimate_costs
 from semiring.engine.deferral import LONG, can_defer, defer
+from semiring.engine.jobs import checked_plan
 from semiring.engine.lowering import lower
-from semiring.engine.order import check_order
 from semiring.engine.plan import Plan
 from semiring.engine.template import Template
 from semiring.errors import BuilderError, SemiringError
@@ -162,10 +161,7 @@ class Family:
         self.plan = functools.lru_cache(maxsize=4096)(self._plan)
 
     def _plan(self, lengths: tuple[int, ...]) -> Plan:
-        plan = self._template(lengths).plan(lengths)
-        check_order(plan)
-        estimate_costs(plan)
-        return plan
+        return checked_plan(self._template(lengths), lengths)
 
     def _template(self, lengths: tuple[int, ...]) -> Template:
         with preparing:

@@ -4,13 +4,13 @@ import functools
 import math
 import operator
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from semiring.engine.jobs import Job, Planner, jobs_of
+from semiring.engine.jobs import Job, jobs_of
 from semiring.engine.plan import Plan
 from semiring.engine.records import DOUBLE, MEMBER, SINGLE, address, tagged_address
 from semiring.language.affine import Affine
@@ -53,18 +53,18 @@ class Grouping:
         lengths[self.order] = np.repeat(self.shapes, self.counts, axis=0)
         return lengths
 
-    def planned(self, plan: Planner) -> "Layout":
+    def planned(self, plan: Callable[[tuple[int, ...]], Plan]) -> "Layout":
         plans = tuple(map(plan, self.shapes))
-        return _layout_of_alike(self, plans) if len(plans) == 1 else Layout(self, plans, plan)
+        return _layout_of_alike(self, plans) if len(plans) == 1 else Layout(self, plans)
 
 
 class Layout:
     """All of a batch but its arrays."""
 
-    def __init__(self, grouping: Grouping, plans: tuple[Plan, ...], planner: Planner | None = None) -> None:
-        self.grouping, self.plans, self._planner = grouping, plans, planner
+    def __init__(self, grouping: Grouping, plans: tuple[Plan, ...]) -> None:
+        self.grouping, self.plans = grouping, plans
         self.size, self.order = len(grouping.order), grouping.order
-        self._own_plans = np.array([plan.address for plan in plans]).repeat(grouping.counts) if planner else self.order
+        self._own_plans = np.array([p.address for p in plans]).repeat(grouping.counts) if plans[1:] else self.order
         self.addresses = address(self.order), address(self._own_plans)
         """Of its order, and of its members' plans in that order, which only guests need."""
         self.template = plans[-1].template
@@ -99,8 +99,8 @@ class Layout:
     def jobs(self, summed_cells: int = 0, hosted: bool = True) -> list[Job]:
         """Unless `hosted`, each member has a chart of its own lengths."""
         if (jobs := self._jobs.get((summed_cells, hosted))) is None:
-            planner = self._planner if hosted else None
-            jobs = self._jobs[summed_cells, hosted] = jobs_of(self.plans, self.grouping.counts, planner, summed_cells)
+            jobs = jobs_of(self.plans, self.grouping.counts, hosted and len(self.plans) > 1, summed_cells)
+            self._jobs[summed_cells, hosted] = jobs
         return jobs
 
 

@@ -3,6 +3,9 @@
 A guest's inputs are filled out with zeros. Most rules then run at the host's lengths for all lanes at once, since each
 edge that a guest lacks either has one of those zeros, or derives an item that the guest does not have. The rest, such
 as the rule that reads the goal from span[0, n], are *closing* rules, and run for one guest at a time.
+
+A step that a guest lacks may still clear a row or rescale one. So loops must start at the same step for all, which puts
+those steps after the guest's own; and what is rescaled must hold no item that the guest lacks beside ones that it has.
 """
 
 from collections.abc import Iterator
@@ -17,10 +20,13 @@ from semiring.language.affine import Affine, Role
 
 
 def closing_rules(template: Template) -> frozenset[Bundle] | None:
-    """None if one is in a loop, so that guests would gain nothing."""
+    """None if it can have no guests, as when one of those rules would be in a loop."""
     if closing_rules not in template.derived:
-        closing = frozenset(bundle for bundle in template.lowered.written if not _suits_guests(bundle))
-        template.derived[closing_rules] = None if any(bundle.steps for bundle in closing) else closing
+        written = template.lowered.written
+        closing = frozenset(bundle for bundle in written if not _suits_guests(bundle))
+        rescaled = (size for own in written if own.rescaling for size in own.rescaling.measure.axes.values())
+        hosts = not any(bundle.steps for bundle in closing) and not any(map(_length_slopes, rescaled))
+        template.derived[closing_rules] = closing if hosts else None
     return template.derived[closing_rules]
 
 
@@ -30,6 +36,8 @@ def _length_slopes(expression: Affine) -> list[int]:
 
 def _suits_guests(bundle: Bundle) -> bool:
     if any(_length_slopes(c) for reference in bundle.references for c in reference.coordinates):
+        return False
+    if bundle.steps and _length_slopes(bundle.steps.start):
         return False
     bounds = [*bundle.step_bounds, *(extent - 1 - Affine({axis: 1}) for axis, extent in bundle.axes.items())]
     return all(

@@ -1,13 +1,16 @@
 """Cuts a batch into blocks, whose members share vector lanes, and into jobs for threads."""
 
+import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from semiring.engine.costs import estimate_costs
 from semiring.engine.hosting import closing_rules, fits
 from semiring.engine.lanes import LANES
+from semiring.engine.order import check_order
 from semiring.engine.plan import Plan
 from semiring.engine.records import ALONE, BLOCK, HOSTED, TOGETHER
 from semiring.engine.template import Template
@@ -17,7 +20,6 @@ _LEAST_JOB_CYCLES = 1_000_000
 _MOST_JOBS = 64
 _HOSTING_COST = 1.25  # beside a block of members that are alike
 
-Planner = Callable[[tuple[int, ...]], Plan]
 _Run = tuple[Plan, int, int, int, float]
 """(plan, the kind of its blocks, first member, members, the cycles of a block)."""
 
@@ -47,12 +49,12 @@ class Job(NamedTuple):
         return self.of_blocks(self.blocks[before[first + self.blocks["count"]] > before[first]])
 
 
-def jobs_of(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None, summed_cells: int) -> list[Job]:
-    """`counts` members have each plan, in the batch's order. With a `planner`, a block's lengths may differ.
+def jobs_of(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, summed_cells: int) -> list[Job]:
+    """`counts` members have each plan, in the batch's order. If `hosted`, a block's lengths may differ.
 
     Each job has its own totals of `summed_cells`, so it must be long enough to pay for them.
     """
-    runs, total = _runs(plans, counts, planner)
+    runs, total = _runs(plans, counts, hosted)
     least_cycles = max(_LEAST_JOB_CYCLES, 20 * summed_cells)
     if total <= 2 * least_cycles:
         return [_job(list(own)) for _, own in itertools.groupby(runs, _template_of)]
@@ -75,7 +77,7 @@ def _template_of(run: _Run) -> Template:
     return run[0].template
 
 
-def _runs(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None) -> tuple[list[_Run], float]:
+def _runs(plans: Sequence[Plan], counts: Sequence[int], hosted: bool) -> tuple[list[_Run], float]:
     """With their total cycles. They are chosen from the longest members down, so that those are the hosts."""
     runs: list[_Run] = []
     starts, total = [0, *itertools.accumulate(counts)], 0.0
@@ -87,8 +89,8 @@ def _runs(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None)
         alone, together = plan.costs
         if count >= LANES and together < LANES * alone:
             kind, count, cost = TOGETHER, count - count % LANES, together
-        elif count < LANES and planner and (hosted := _hosted(plans, counts, group, count, planner)):
-            kind, (plan, count, cost) = HOSTED, hosted
+        elif count < LANES and hosted and (block := _hosted(plans, counts, group, count)):
+            kind, (plan, count, cost) = HOSTED, block
         else:
             kind, cost = (TOGETHER, together) if count < LANES and together < count * alone else (ALONE, alone)
         stop -= count
@@ -97,9 +99,7 @@ def _runs(plans: Sequence[Plan], counts: Sequence[int], planner: Planner | None)
     return runs[::-1], total
 
 
-def _hosted(
-    plans: Sequence[Plan], counts: Sequence[int], group: int, count: int, planner: Planner
-) -> tuple[Plan, int, float] | None:
+def _hosted(plans: Sequence[Plan], counts: Sequence[int], group: int, count: int) -> tuple[Plan, int, float] | None:
     """(host, members, cycles) of a block of a group's last `count` and those before them, if that is quicker."""
     host, first = plans[group], group
     template, (alone, together) = host.template, host.costs
@@ -112,14 +112,34 @@ def _hosted(
         return None
     guests = plans[first : group + 1]
     if len(host.lengths) > 1:
-        try:
-            host = planner(tuple(map(max, host.lengths, *[guest.lengths for guest in guests])))
-        except SemiringError:  # no member has those lengths
+        if not (roomy := _host_of(guests)):
             return None
+        host = roomy
     for guest in guests:
         if not (guest is host or fits(guest, host)):
             return None
     return (host, count, cost) if (cost := host.costs[1] * _HOSTING_COST) < apart else None
+
+
+def _host_of(guests: Sequence[Plan]) -> Plan | None:
+    """A plan of their own rules with the greatest of each length. The builder is never asked for such lengths."""
+    template, lengths = guests[0].template, tuple(map(max, guests[0].lengths, *[guest.lengths for guest in guests]))
+    if _host_of not in template.derived:
+        template.derived[_host_of] = functools.lru_cache(maxsize=1024)(functools.partial(checked_plan, template))
+    try:
+        host = template.derived[_host_of](lengths)
+    except SemiringError:
+        return None
+    shared = slice(host.shared_cells)  # a NaN where no guest looks must not be met
+    return host if any(guest.used[shared].tobytes() == host.used[shared].tobytes() for guest in guests) else None
+
+
+def checked_plan(template: Template, lengths: tuple[int, ...]) -> Plan:
+    """One that is ready to run. Raises BuilderError for rules that are unsound at these lengths."""
+    plan = template.plan(lengths)
+    check_order(plan)
+    estimate_costs(plan)
+    return plan
 
 
 def _job(runs: list[_Run]) -> Job:

@@ -40,7 +40,7 @@ class Variable:
     """While a step's loop is traced: whether an expression in it is 0 or more, on the branch being taken."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     """A comparison with a step: all of these are 0 or more."""
 
@@ -58,6 +58,12 @@ class Condition:
         return bool(self) or other
 
     __ror__ = __or__
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self) == other
+
+    def __hash__(self) -> int:
+        return hash(bool(self))
 
     @staticmethod
     def of(condition: "Condition | bool") -> "Condition":
@@ -210,6 +216,9 @@ class Affine:
 
     def is_same(self, other: "Affine") -> bool:
         return self.same_terms(other) and self.constant == other.constant
+
+    def __str__(self) -> str:
+        return str(int(self))
 
     def __repr__(self) -> str:
         return str(int(self)) if self.is_size else "<index>"

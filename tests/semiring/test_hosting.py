@@ -54,9 +54,8 @@ MODELS = {
     "prefix": (best_prefix, lambda n, m: [(n,)], []),
     "dmv": (grammars.dmv, lambda n, m: [(n, 2)], [(3,), (3, 2, 3), (3, 2, 2, 2)]),
     "edits": (grammars.edit_scripts, lambda n, m: [(n, m), (n,), (m,)], []),
-    "ctc": (grammars.ctc_paths, lambda n, m: [(n, 3), (m,), (m,)], []),
 }
-KEYS = {"dmv": 0, "ctc": 1}
+KEYS = {"dmv": 0}
 
 
 def batch_of(model, longest, scale, packed):
@@ -186,3 +185,42 @@ def test_random_rules():
             assert_as_alone(graph, [graph[member] for member in range(8)])
             hosted += 1
     assert hosted >= 3
+
+
+@pytest.mark.parametrize("rescaled", [False, True])
+def test_a_chain_that_starts_from_its_end(rescaled):
+    @semiring.builder(emit="batch n tags", step="tags tags")
+    def backward(g, emit, step):
+        n, tags = emit.shape
+        rest, tag, following = g.items("rest", n + 2, tags), g.index(tags), g.index(tags)
+        g.rule(rest[n + 1, tag])
+        g.rule(rest[n, tag], step[tag, following], rest[n + 1, following])
+        for t in reversed(g.steps(n)):
+            g.rule(rest[t, tag], emit[t, tag], step[tag, following], rest[t + 1, following])
+        if rescaled:
+            g.exactly_one(rest, axis=0)
+        return rest[0, 0]
+
+    lengths = np.array([16, 18, 19, 20])
+    assert np.allclose(
+        backward(np.zeros((4, 20, 5)), np.zeros((5, 5)), lengths).log_partition(), (lengths + 1) * np.log(5)
+    )
+
+
+def test_lengths_that_no_member_has_are_no_concern_of_the_builder():
+    @semiring.builder(match="batch n m", late="size", lengths="n m")
+    def grid(g, match, late):
+        n, m = match.shape
+        if n + m > 9:
+            raise ValueError("too long")
+        path, goal, j = g.items("path", n + 1, m + 1), g.items("goal"), g.index(m)
+        g.rule(path[0, 0])
+        for i in g.steps(n):
+            g.rule(path[i + 1, j + 1], path[i, j], match[i, j], late[i + j])
+            g.rule(path[i + 1, j], path[i, j], match[i, j])
+        g.rule(goal, path[n, g.index(m + 1)])
+        return goal
+
+    for late in np.zeros(8), np.append(np.zeros(8), [np.nan] * 8):
+        graph = grid(np.zeros((4, 6, 6)), late, [(3, 6), (4, 5), (5, 4), (6, 3)])
+        assert np.allclose(graph.log_partition(), [graph[member].log_partition() for member in range(4)])

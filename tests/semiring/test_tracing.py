@@ -166,11 +166,21 @@ def branched(g, steps, n, a, w):
         g.rule(a[t + 1], a[t], where=(t != 2) & ((t < 1) | (t > 2)))
 
 
-TRACED_ONCE = [backwards, with_temporaries, branched]
+def with_truths_compared(g, steps, n, a, w):
+    for t in steps(n):
+        g.rule(a[t + 1], a[t], w[0] if (t == 0) != (t == n - 1) else w[t], where=(t > 1) in (True,) or t < 3)
+
+
+def as_text(g, steps, n, a, w):
+    for t in steps(n):
+        g.rule(a[t + 1], a[t], w[0] if f"{t}" == "3" else w[t])
+
+
+TRACED_ONCE = [backwards, with_temporaries, branched, with_truths_compared]
 UNROLLED = [
     enumerated, zipped_with_a_late_change, listed, in_a_comprehension, in_a_generator, carried, counted,
     counted_in_a_closure, appended, in_an_attribute, from_an_iterator, read_afterwards, set_only_if_it_runs,
-    carried_between_branches, left_early, as_numbers, strided, carried_in_a_scan, with_a_table_for_each,
+    carried_between_branches, left_early, as_numbers, strided, carried_in_a_scan, with_a_table_for_each, as_text,
 ]  # fmt: skip
 
 
