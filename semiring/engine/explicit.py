@@ -97,12 +97,19 @@ def _fields(heads: np.ndarray, tails: np.ndarray, numbers: np.ndarray | None = N
 
 @lean
 def narrow(items: Any, copy: Any) -> tuple[int, int]:
-    """Copy to a narrower type. Returns the least item and the greatest, counting 0."""
-    least = greatest = 0
+    """Copy to 32 bits. Returns the least item and the greatest, counting 0.
+
+    They are sought among the copies, which AVX2 compares eight at a time, unless some item does not fit.
+    """
+    least = greatest = np.int32(0)
+    lost = 0
     for place in range(len(items)):
-        copy[place] = item = items[place]
-        least, greatest = min(least, item), max(greatest, item)
-    return least, greatest
+        copy[place] = item = np.int32(items[place])
+        least, greatest, lost = min(least, item), max(greatest, item), lost | (item ^ items[place])
+    low, high = np.int64(least), np.int64(greatest)
+    for place in range(len(items) if lost else 0):
+        low, high = min(low, items[place]), max(high, items[place])
+    return int(low), int(high)
 
 
 @lean

@@ -16,6 +16,7 @@ from semiring.engine.machine_code import compile_kernel
 from semiring.engine.records import HEADER
 from semiring.engine.walk import PooledWalk
 
+_COUNTED = 10  # so few totals are quicker to count than to halve, since no step waits for the one before
 _GOLDEN_STEP = 0x9E3779B97F4A7C15
 
 
@@ -54,12 +55,15 @@ class _Sampler(PooledWalk):
             uniform = code.multiplied(code.as_floats(_mixed(self._state.get()) >> 11), code.constant(2.0**-53))
             # Floats that are not negative are in the order of their bits, and integers are quicker to compare.
             target = code.bits_of(code.multiplied(uniform, code.load(entry, count, 0)))
-            again, half = code.place(code.label()), left.get() >> 1
-            middle = edge.get() + half
-            edge.set(code.choose(target.less(entry[middle]), edge.get(), middle, predictable=False))
-            left.set(left.get() - half)
-            with code.when(code.integer(1).less(left.get())):
+            again = code.place(code.label())
+            with code.when(code.integer(_COUNTED).less(left.get())):
+                half = left.get() >> 1
+                middle = edge.get() + half
+                edge.set(code.choose(target.less(entry[middle]), edge.get(), middle, predictable=False))
+                left.set(left.get() - half)
                 code.jump(again)
+            with code.loop(first := edge.get() + 1, first + left.get() - 1) as later:
+                edge.set(edge.get() + code.choose(target.less(entry[later]), 0, 1))
         self.follow_edge(item, edge.get())
 
     def emit(self) -> None:

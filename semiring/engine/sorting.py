@@ -24,6 +24,11 @@ def _placed(starts: Any, rows: Any, keys: Any, shown: Any, result: Any) -> bool:
     key, first = u(keys[0]), u(shown[0])
     for run in range(len(starts) - 1):
         start, stop, least = u(starts[run]), u(starts[run + 1]), 2**31
+        done, lag = start, rows[start, key] - starts[run] if start < stop else 0
+        while done < stop and rows[done, key] == np.int64(done) + lag and len(shown) == 1:  # as along a chain
+            result[done, 0], done = rows[done, first], done + u(1)
+        if done == stop:
+            continue
         for row in range(start, stop):
             least, result[row, 0] = min(least, rows[row, key]), -1
         for row in range(start, stop):

@@ -194,3 +194,9 @@ def test_calls_with_one_member_are_told_apart_by_their_lengths():
         for bad in (semiring.Packed(emit, [5]), None), (emit, [3.0]), (emit, [[3], [2, 1]]):
             with pytest.raises((semiring.SemiringError, ValueError)):
                 grammars.tag_sequences(bad[0], transition, bad[1])
+
+
+@pytest.mark.parametrize("item", [2**32, 2**32 - 1, -(2**32)])
+def test_an_item_that_32_bits_cannot_hold_is_refused(item):
+    with pytest.raises(semiring.SemiringError):
+        semiring.Hypergraph.from_arrays([0, 1], [-1, item], [0.0, 0.0], 1)
