@@ -102,7 +102,7 @@ def run_process(*arguments, stdin=os.devnull, stdout=os.devnull, env=None, cwd=N
             stdin=stack.enter_context(open(stdin, "rb")),
             stdout=stack.enter_context(open(stdout, "wb")),
             stderr=subprocess.PIPE,
-            env=os.environ | (env or {}),
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (env or {}),  # an install caches bytecode
             cwd=cwd,
         )
         if result.returncode:
