@@ -8,7 +8,7 @@ import numpy as np
 from semiring import limits
 from semiring.engine.control import Fields, Slot
 from semiring.engine.edges import item_at, runs_into
-from semiring.engine.explicit import Edges, in_order
+from semiring.engine.explicit import Edges, in_order, index_choices
 from semiring.engine.forms import Outline
 from semiring.engine.lanes import Emitter
 from semiring.engine.linking import run_kernel
@@ -30,6 +30,7 @@ def expand(plan: Plan) -> Expansion:
     limits.EDGES.check(plan.edge_count, "the hypergraph, listed edge by edge,")
     heads, operands = np.empty(plan.edge_count, np.int64), np.empty((plan.edge_count, template.outline.width), np.int64)
     count = np.zeros(1, np.int64)
+    index_choices(plan)
     run_kernel(_lister(template.outline), address(heads), plan.address, address(operands), address(count))
     heads, operands = heads[: count[0]], operands[: count[0]]
     tails = np.where((operands > header["members_end"]) & (operands < header["chart_end"]), operands, -1)

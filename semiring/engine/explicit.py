@@ -16,6 +16,7 @@ from semiring.language.affine import Affine, Role, Variable
 from semiring.language.cells import Table
 
 _MOST_EDGES_IN_LANES = 2**20
+_RANGES = position(HEADER, "choice_ranges")
 _EXPLICIT = slice(position(HEADER, "goal_items"), HEADER.itemsize // 8)
 
 
@@ -75,13 +76,20 @@ def plan_of(edges: Edges, order: np.ndarray | None, choices: np.ndarray | None =
     (template, matrix), lengths = _template(2 + edges.tails.shape[1]), (edges.weighted, edges.items, len(edges.goals))
     plan = Plan(template, lengths, matrix.dot((1, *lengths))).measure()
     run = _listed(edges, order)
-    listed, ranges = run if choices is None else _listed(edges, choices), np.zeros((edges.items, 2), np.int32)
-    _find_ranges(listed[0], ranges)
-    plan.held += edges.goals, ranges, *run, *listed
-    count = len(run[0])
-    plan.numbers[_EXPLICIT] = address(edges.goals), address(ranges), *_fields(*run), *_fields(*listed)
+    listed, count = run if choices is None else _listed(edges, choices), len(run[0])
+    plan.held += *listed, *run, edges.goals
+    plan.numbers[_EXPLICIT] = address(edges.goals), 0, *_fields(*run), *_fields(*listed)
     plan.costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf
     return plan
+
+
+def index_choices(plan: Plan) -> None:
+    """Before a search, note where each item's edges are. Sums do not need that, and rules have no such list."""
+    if plan.template.edge_width and not plan.numbers.item(_RANGES):
+        ranges = np.zeros((plan.lengths[1], 2), np.int32)
+        _find_ranges(plan.held[0], ranges)
+        plan.held.append(ranges)
+        plan.numbers[_RANGES] = address(ranges)
 
 
 def _listed(edges: Edges, numbers: np.ndarray | None) -> tuple[np.ndarray, ...]:
