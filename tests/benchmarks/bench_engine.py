@@ -92,7 +92,9 @@ def two_threads():
                 return graph.marginals()
 
         assert all(map(np.array_equal, on(1).values(), on(2).values()))
-        yield speed_row(f"{what}, two threads", *side_by_side(lambda: on(2), lambda: on(1)), "one, same bits", 1.7)
+        yield speed_row(
+            f"{what}, two threads", *side_by_side(lambda: on(2), lambda: on(1), rounds=20), "one, same bits", 1.7
+        )
 
 
 def layered_edges(items, fan_in=10):
