@@ -3,6 +3,7 @@
 The derivation is read from right to left, which for most rules leaves little waiting on the stack.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -43,6 +44,11 @@ class Walk:
         if cell.kind == SHARED:
             return self._shared.load(self.planes, self._shared.base, cell.number, 0)
         return self._chart.load(self.planes, self._chart.base, cell.number * self._lanes + self._lane, 0)
+
+    def score_of(self, operands: Sequence[Cell]) -> Any:
+        """Of an edge in a Viterbi chart. Every kernel adds in the written order, so this is exactly what they got."""
+        scores = [self.value(cell)[0] for cell in operands if cell.kind != ABSENT]
+        return functools.reduce(self.code.added, scores) if scores else self.code.constant(0)
 
     def leave_if_goal_is(self, zero: float) -> None:
         with self.code.when(self.code.equal(self.value(self.goal)[0], self.code.constant(zero)).any()):
