@@ -15,8 +15,8 @@ from semiring.engine.edges import Cell
 from semiring.engine.forms import Outline
 from semiring.engine.lanes import Emitter
 from semiring.engine.machine_code import compile_kernel
+from semiring.engine.pooling import PooledWalk
 from semiring.engine.records import SEARCH, position
-from semiring.engine.walk import PooledWalk
 
 COUNT, BEST, UNRANKED, SECOND_LOSS, EDGES = range(5)
 """An item's entry: how many edges it has, the best one, how many `kbest` has yet to rank (-1 before it starts), the

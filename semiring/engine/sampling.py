@@ -13,8 +13,8 @@ from semiring.engine.edges import Cell
 from semiring.engine.forms import Outline
 from semiring.engine.lanes import Emitter
 from semiring.engine.machine_code import compile_kernel
+from semiring.engine.pooling import PooledWalk
 from semiring.engine.records import HEADER
-from semiring.engine.walk import PooledWalk
 
 _COUNTED = 10  # so few totals are quicker to count than to halve, since no step waits for the one before
 _GOLDEN_STEP = 0x9E3779B97F4A7C15
