@@ -14,7 +14,6 @@ hypergraph: an item for each state, and an edge for each arc. Time and memory fo
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 import semiring
 from grammars.numbering import find_slot
 from semiring import limits
+from semiring.runs import as_lists
 
 EMPTY = 0
 
@@ -148,8 +148,7 @@ class _Labels:
         starts, edges = found.uses("weight")
         labels = self.of_edge[edges[:, 0]]
         shown = labels.nonzero()[0]
-        joined = labels[shown].tolist()
-        return [joined[start:stop] for start, stop in pairwise(shown.searchsorted(starts).tolist())]
+        return as_lists(labels[shown], shown.searchsorted(starts))
 
 
 def _joined(lattices: Sequence[Lattice]) -> Lattice:

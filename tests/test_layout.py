@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["semiring", "grammars", "tasks", "tests"]
-PUBLIC_MODULES = {"drawing", "limits", "loglinear", "progress", "storage", "testing", "torch", "training"}
+PUBLIC_MODULES = {"drawing", "limits", "loglinear", "progress", "runs", "storage", "testing", "torch", "training"}
 
 
 def engine_names(tree):

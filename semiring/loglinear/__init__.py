@@ -9,7 +9,7 @@ from semiring.loglinear.layout import Layout
 from semiring.loglinear.names import Features, NameIndex
 from semiring.loglinear.objective import Objective
 from semiring.loglinear.options import Options
-from semiring.loglinear.rows import Array, Rows, ranges, starts_of
+from semiring.loglinear.rows import Array, Rows
 from semiring.loglinear.structures import Structures
 from semiring.loglinear.trainer import Fit, train
 
@@ -35,8 +35,6 @@ __all__ = [
     "keyed_model",
     "log_softmax",
     "normalise",
-    "ranges",
     "score_keys",
-    "starts_of",
     "train",
 ]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from semiring.errors import SemiringError
+from semiring.runs import joined_ranges, starts_of
 
 Array = NDArray[Any]
 
@@ -80,7 +81,7 @@ class Rows:
         rows = np.asarray(rows, np.int64)
         firsts = self.starts[:-1][rows]
         sizes = self.starts[1:][rows] - firsts
-        return self._entries(starts_of(sizes), ranges(firsts, sizes))
+        return self._entries(starts_of(sizes), joined_ranges(firsts, sizes))
 
     def beside(self, other: Rows) -> Rows:
         """Each row followed by the same row of `other`."""
@@ -101,18 +102,3 @@ def _trusted(starts: Array, columns: Array, values: Array | None) -> Rows:
     rows = object.__new__(Rows)
     vars(rows).update(starts=starts, columns=columns, values=values)
     return rows
-
-
-def starts_of(sizes: ArrayLike) -> Array:
-    """Where each of a run of pieces starts, and where the last one ends."""
-    sizes = np.asarray(sizes, np.int64)
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=starts[1:])
-    return starts
-
-
-def ranges(firsts: Array, sizes: Array) -> Array:
-    """`range(first, first + size)` for each pair, joined."""
-    shifts = (firsts + sizes - sizes.cumsum()).repeat(sizes)
-    shifts += np.arange(len(shifts))
-    return shifts

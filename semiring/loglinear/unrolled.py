@@ -9,7 +9,8 @@ import numpy as np
 
 from semiring.compilation import compiled
 from semiring.loglinear.layout import Layout
-from semiring.loglinear.rows import Array, Rows, ranges, starts_of
+from semiring.loglinear.rows import Array, Rows
+from semiring.runs import joined_ranges, starts_of
 
 _NONE = np.zeros(0, np.uint32)
 
@@ -35,7 +36,7 @@ class Unrolled:
         self._starts, self._labels = starts_of(sizes * ~wide), labels[~in_table]
         self.size = self._table.size + len(self._labels)
         table_places = self._table_row.repeat(sizes) * np.int64(self.labels) + labels
-        self.places = np.where(in_table, table_places, self._table.size + ranges(self._starts[:-1], sizes))
+        self.places = np.where(in_table, table_places, self._table.size + joined_ranges(self._starts[:-1], sizes))
 
     def __reduce__(self) -> tuple[type[Unrolled], tuple[Layout]]:
         return Unrolled, (self.layout,)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count, pairwise
+from itertools import chain, count
 from operator import itemgetter
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semiring import SemiringError
+from semiring.runs import as_lists, joined_ranges, starts_of
 from tasks.alignment.pairs import Layout, Pair, Record, check_pair
 from tasks.files.text import place
 from tasks.files.tokens import tokenise
@@ -49,12 +50,11 @@ class Side:
 
     def only(self, members: NDArray[np.int64]) -> "Side":
         lengths = self.lengths[members]
-        return Side(self.symbols, self.joined[spans(self.lengths.cumsum()[members] - lengths, lengths)], lengths)
+        return Side(self.symbols, self.joined[joined_ranges(starts_of(self.lengths)[members], lengths)], lengths)
 
     @cached_property
     def strings(self) -> list[list[str]]:
-        symbols = np.fromiter(self.symbols, object)[self.joined].tolist()
-        return [symbols[start:stop] for start, stop in pairwise([0, *self.lengths.cumsum().tolist()])]
+        return as_lists(np.fromiter(self.symbols, object)[self.joined], starts_of(self.lengths))
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,3 @@ class Block:
     def place_of(self, member: int) -> str:
         file = self.files[member]
         return f"pair {self.numbers[member]}" if file is None else place(file, int(self.lines[member]))
-
-
-def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Every place in each span, joined."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from semiring import Hypergraph, SemiringError
 from semiring.progress import Progress
-from tasks.alignment.blocks import spans
+from semiring.runs import joined_ranges
 from tasks.alignment.candidates import candidate_links
 from tasks.alignment.lattices import Batch, Weights
 from tasks.alignment.links import Links
@@ -82,9 +82,10 @@ class Corpus:
         for run in runs(sizes):
             members, room = order[run], room - sizes[run].sum()
             own = lengths[members]
-            sides = source[spans(starts[members, 0], own[:, 0])], target[spans(starts[members, 1], own[:, 1])]
+            sources = source[joined_ranges(starts[members, 0], own[:, 0])]
+            targets = target[joined_ranges(starts[members, 1], own[:, 1])]
             places = (numbers if file is None else lines)[members]
-            shards.append(Shard(Batch.of(links, own, *sides, add=True), places, file, bool(room >= 0)))
+            shards.append(Shard(Batch.of(links, own, sources, targets, add=True), places, file, bool(room >= 0)))
         links.numbering.number(candidate_links(links, [shard.batch for shard in shards]), add=True)
         return cls(links, shards, skipped)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from semiring import LimitError, SemiringError, compiled
-from tasks.dmv.text import Sentence, Text, offsets
+from tasks.dmv.text import Sentence, Text
 
 MAX_CLUSTERS = 5_000
 _TABULATED = 1 << 16
@@ -37,7 +37,7 @@ def cluster(text: Text, size: int) -> dict[str, str]:
     rank = np.argsort(by_frequency)[tokens]
 
     continues = np.ones(len(rank) + 1, bool)
-    continues[offsets(text.token_counts)] = False
+    continues[text.token_starts] = False
     first, second = rank[:-1][continues[1:-1]], rank[1:][continues[1:-1]]
     # A pair of words enters the window with the rarer of the two.
     keys = (np.maximum(first, second) * len(spellings) + np.minimum(first, second)) * 2 + (first > second)

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 import grammars
 from semiring import Hypergraph, parallel_map
+from semiring.runs import starts_of
 from tasks.dmv.factors import Factors
 from tasks.dmv.grammar import Grammar, Reals, Tables
-from tasks.dmv.text import Integers, offsets
+from tasks.dmv.text import Integers
 
 Batch = NDArray[np.int32]
 """[sentence, word]: the classes of some sentences of one length."""
@@ -21,9 +22,9 @@ _LANES = 8
 
 def by_length(lengths: Integers, longest: int | None = None) -> Iterator[tuple[Integers, Integers]]:
     """(sentences, their words' places as [sentence, word]) in batches of one length. Empty sentences are left out."""
-    order, starts = np.argsort(lengths, kind="stable"), offsets(lengths)
+    order, starts = np.argsort(lengths, kind="stable"), starts_of(lengths)
     counts = np.bincount(lengths)[: None if longest is None else longest + 1]
-    bounds = offsets(counts)
+    bounds = starts_of(counts)
     for n in (np.flatnonzero(counts[1:]) + 1).tolist():
         size = _LANES * max(1, _WORK // (n * n * (n + 20) * _LANES))
         for first in range(bounds[n], bounds[n + 1], size):

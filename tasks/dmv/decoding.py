@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 import grammars
 from semiring import Hypergraph, SemiringError, parallel_map
+from semiring.runs import as_lists
 from tasks.dmv.charts import Scores, by_length
 from tasks.dmv.grammar import Reals
 from tasks.dmv.punctuation import with_punctuation, without_punctuation
-from tasks.dmv.text import Integers, Text, as_lists
+from tasks.dmv.text import Integers, Text
 
 DECODERS = "viterbi", "minimum-risk"
 
@@ -84,13 +85,13 @@ class Decoder:
             of_words[cells] = found
         of_tokens = np.full(len(token_heads), None)
         of_tokens[self.text.is_word] = of_words
-        return as_lists(of_tokens, self.text.token_counts)
+        return as_lists(of_tokens, self.text.token_starts)
 
     def _each_batch(self, function: Callable[[Integers], Result]) -> Iterator[tuple[Integers, Integers, Result]]:
         return parallel_map(lambda batch: (*batch, function(batch[1])), by_length(self.text.lengths))
 
     def _token_heads(self, word_heads: Integers) -> list[list[int]]:
-        return as_lists(with_punctuation(self.text, word_heads), self.text.token_counts)
+        return as_lists(with_punctuation(self.text, word_heads), self.text.token_starts)
 
     def _arcs(self, cells: Integers) -> Reals:
         size, n = cells.shape

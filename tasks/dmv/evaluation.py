@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiring import SemiringError
-from tasks.dmv.text import Integers, Sentence, Text, offsets
+from tasks.dmv.text import Integers, Sentence, Text
 
 SHORT = 10
 
@@ -76,7 +76,7 @@ def correct_counts(
     text = Text.of(sentences)
     gold_heads, system_heads = text.flat_heads(gold), text.flat_heads(system)
     sentence = np.repeat(np.arange(len(text.token_counts)), text.token_counts)
-    position = np.arange(len(sentence)) - offsets(text.token_counts)[sentence] + 1
+    position = np.arange(len(sentence)) - text.token_starts[sentence] + 1
     rows = []
     for sentences_kept in (np.ones(len(sentence), bool), (text.lengths <= SHORT)[sentence]):
         for kept in (sentences_kept, sentences_kept & text.is_word):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from semiring import loglinear
+from semiring.runs import starts_of
 from tasks.dmv.classes import Classes
 from tasks.dmv.grammar import LEAST_PROBABILITY, Grammar, Tables
 from tasks.dmv.tagsets import family
-from tasks.dmv.text import offsets
 
 _STEPS = 25  # each M-step starts from the last one's weights, so it need not converge
 
@@ -57,7 +57,7 @@ class Features:
     def fit(self, grammar: Grammar, counts: Tables, smoothing: float) -> Grammar:
         batches = [
             loglinear.Choices(
-                rows, offsets(np.full(table.size // table.shape[-1], table.shape[-1])), table.ravel() + smoothing
+                rows, starts_of(np.full(table.size // table.shape[-1], table.shape[-1])), table.ravel() + smoothing
             )
             for rows, table in zip(self._rows, counts, strict=True)
         ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tasks.dmv.text import Integers, Text, offsets
+from tasks.dmv.text import Integers, Text
 
 
 def with_punctuation(text: Text, heads: Integers) -> Integers:
@@ -11,7 +11,7 @@ def with_punctuation(text: Text, heads: Integers) -> Integers:
     Between words, punctuation joins the dependent of the shortest arc over it; at either end, the root word.
     In a sentence without words, the first token heads the others.
     """
-    token_starts, word_starts = offsets(text.token_counts), offsets(text.lengths)
+    token_starts, word_starts = text.token_starts, text.word_starts
     sentence = np.repeat(np.arange(len(text.token_counts)), text.token_counts)
     words, marks = np.flatnonzero(text.is_word), np.flatnonzero(~text.is_word)
     parent = np.where(heads > 0, heads - 1 + word_starts[sentence[words]], -1)
@@ -31,14 +31,14 @@ def with_punctuation(text: Text, heads: Integers) -> Integers:
 def without_punctuation(text: Text, heads: Integers) -> Integers:
     """The words' heads among themselves, from every token's. A word under punctuation takes the word above."""
     sentence = np.repeat(np.arange(len(text.token_counts)), text.token_counts)
-    parent = np.where(heads > 0, heads - 1 + offsets(text.token_counts)[sentence], -1)
+    parent = np.where(heads > 0, heads - 1 + text.token_starts[sentence], -1)
     above = parent[text.is_word]
     for _ in range(text.token_counts.max(initial=0)):
         under_mark = (above >= 0) & ~text.is_word[above]
         if not under_mark.any():
             break
         above[under_mark] = parent[above[under_mark]]
-    position = np.cumsum(text.is_word) - offsets(text.lengths)[sentence]
+    position = np.cumsum(text.is_word) - text.word_starts[sentence]
     return np.where((above >= 0) & text.is_word[above], position[above], 0)
 
 

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count, pairwise
+from itertools import chain, count
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from semiring import SemiringError, limits
+from semiring.runs import starts_of
 from tasks.dmv.tagsets import NO_TAG, is_punctuation, separates
 from tasks.files.text import refuse_path
 
@@ -65,6 +66,14 @@ class Text:
         )
 
     @cached_property
+    def token_starts(self) -> Integers:
+        return starts_of(self.token_counts)
+
+    @cached_property
+    def word_starts(self) -> Integers:
+        return self.is_word.nonzero()[0].searchsorted(self.token_starts)
+
+    @cached_property
     def is_word(self) -> NDArray[np.bool_]:
         return np.array([not is_punctuation(*pair) for pair in self.types], bool)[self.tokens]
 
@@ -76,7 +85,7 @@ class Text:
     @cached_property
     def lengths(self) -> Integers:
         """The number of words in each sentence."""
-        return np.diff(np.searchsorted(np.flatnonzero(self.is_word), offsets(self.token_counts)))
+        return self.word_starts[1:] - self.word_starts[:-1]
 
     @cached_property
     def opens_fragment(self) -> NDArray[np.bool_]:
@@ -85,7 +94,7 @@ class Text:
         boundary = np.array([separates(*pair) for pair in self.types], bool)[self.tokens[marks]]
         opens = np.zeros(len(self.words) + 1, bool)
         opens[(marks - np.arange(len(marks)))[boundary]] = True
-        opens[offsets(self.lengths)] = True
+        opens[self.word_starts] = True
         return opens[:-1]
 
     def check_lengths(self, max_length: int | None = None, first: int = 0) -> None:
@@ -124,18 +133,6 @@ def in_batches(sentences: Iterable[Item], copies: int = 1) -> Iterator[list[Item
             batch, tokens, limit = [], 0, min(4 * limit, _BATCH_TOKENS)
     if batch:
         yield batch
-
-
-def offsets(lengths: Integers) -> Integers:
-    """Where each run starts, and then where the last one ends."""
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    lengths.cumsum(out=starts[1:])
-    return starts
-
-
-def as_lists(values: NDArray[np.generic], lengths: Integers) -> list[list[Any]]:
-    flat = values.tolist()
-    return [flat[start:stop] for start, stop in pairwise(offsets(lengths).tolist())]
 
 
 def _as_pair(token: object, untagged: bool) -> tuple[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grammars.dmv import LEFT, RIGHT
-from tasks.dmv.text import Integers, Text, offsets
+from tasks.dmv.text import Integers, Text
 
 ORDERS = "object-side", "modifier-side", "adjective-side", "compound-side"
 
@@ -80,7 +80,7 @@ def _runs(text: Text, *kinds: Mask) -> int:
 
 def _object_side(text: Text, verb: Mask, nominal: Mask) -> int:
     """LEFT if, in most sentences that have both, no noun follows the last verb."""
-    bounds = offsets(text.lengths)
+    bounds = text.word_starts
 
     def last(kind: Mask) -> Integers:
         places = np.append(-1, np.flatnonzero(kind))

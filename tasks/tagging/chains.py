@@ -10,7 +10,8 @@ import numpy as np
 
 import semiring
 from grammars import tag_sequences
-from semiring.loglinear import Array, Layout, Rows, Structures, starts_of
+from semiring.loglinear import Array, Layout, Rows, Structures
+from semiring.runs import starts_of
 
 _LANES = 8
 

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from semiring import SemiringError
-from semiring.loglinear import Array, ranges, starts_of
+from semiring.loglinear import Array
+from semiring.runs import joined_ranges, starts_of
 from tasks.tagging.words import Words, require_strings
 
 Tagged = Sequence[tuple[str, str]]
@@ -41,7 +42,7 @@ class Text:
 
     def positions(self, sentences: Array) -> Array:
         """The tokens of these sentences."""
-        return ranges(self.starts[sentences], self.lengths[sentences])
+        return joined_ranges(self.starts[sentences], self.lengths[sentences])
 
     def runs(self, tokens: int | None = None) -> list[Array]:
         """The numbers of the sentences, in runs of about this many tokens."""

@@ -10,7 +10,8 @@ import numpy as np
 
 from grammars import candidate_trellis
 from semiring import compiled, limits
-from semiring.loglinear import Array, KeyIndex, Rows, starts_of
+from semiring.loglinear import Array, KeyIndex, Rows
+from semiring.runs import starts_of
 from tasks.files.model_file import SavedModel
 from tasks.tagging.corpus import Corpus, Text
 from tasks.tagging.guessers import CLASSED, CountingGuesser, LogLinearGuesser

@@ -11,6 +11,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from semiring.runs import starts_of
 from semiring.training import Shards
 from tasks import dmv
 from tasks.dmv import conll
@@ -18,7 +19,6 @@ from tasks.dmv.charts import Scores, best_counts, expected_counts
 from tasks.dmv.comparison import METHODS
 from tasks.dmv.grammar import Grammar
 from tasks.dmv.recipe import Recipe
-from tasks.dmv.text import offsets
 from tasks.files.conll import read_conll
 from tests.benchmarks.hand_dmv import hand_e_step
 from tests.benchmarks.harness import (
@@ -81,7 +81,7 @@ def iteration(grammar, batches):
 def one_iteration():
     grammar, batches = textbook(40)
     tags = np.concatenate([batch.ravel() for batch in batches])
-    starts = offsets(np.concatenate([np.full(*batch.shape) for batch in batches]))
+    starts = starts_of(np.concatenate([np.full(*batch.shape) for batch in batches]))
     ours, by_hand = partial(iteration, grammar, batches), partial(hand_e_step, tags, starts, *grammar.probabilities)
     (total, counts), (expected_total, expected) = ours(), by_hand()
     assert np.isclose(total, expected_total, rtol=1e-12) and all(map(np.allclose, counts, expected))

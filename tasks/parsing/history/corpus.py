@@ -11,7 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from semiring.loglinear import Array, ranges, starts_of
+from semiring.loglinear import Array
+from semiring.runs import joined_ranges, starts_of
 from tasks.files.trees import Tree
 from tasks.parsing.heads import Production
 from tasks.parsing.history.inventory import BUILD, CHECK, CHUNK, TAG, Inventory
@@ -35,11 +36,11 @@ class Derivations:
     def take(self, sentences: Array) -> Derivations:
         token_starts, action_starts = self._starts
         lengths, counts = self.lengths[sentences], self.counts[sentences]
-        actions = self.actions[ranges(action_starts[sentences], counts)].astype(np.int32)
-        return Derivations(self.tokens[ranges(token_starts[sentences], lengths)], lengths, actions, counts)
+        actions = self.actions[joined_ranges(action_starts[sentences], counts)].astype(np.int32)
+        return Derivations(self.tokens[joined_ranges(token_starts[sentences], lengths)], lengths, actions, counts)
 
     def gold_tags(self) -> Array:
-        return self.actions[ranges(self._starts[1][:-1], self.lengths)].astype(np.int32)
+        return self.actions[joined_ranges(self._starts[1][:-1], self.lengths)].astype(np.int32)
 
     @cached_property
     def _starts(self) -> tuple[Array, Array]:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semiring import SemiringError, compiled
-from semiring.loglinear import Array, normalise, score_keys, starts_of
+from semiring.loglinear import Array, normalise, score_keys
+from semiring.runs import starts_of
 from tasks.parsing.history.forest import CURRENT, OPEN, SENTENCE, STAGE, TREE_COLUMNS, WORD
 from tasks.parsing.history.inventory import DONE
 from tasks.parsing.history.templates import WORD_COLUMNS

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from semiring.loglinear import Array, Rows, starts_of
+from semiring.loglinear import Array, Rows
+from semiring.runs import starts_of
 from tasks.files.trees import unescape
 
 _RARE = 3  # words seen this often or less show what unknown words are like

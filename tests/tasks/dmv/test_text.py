@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semiring import SemiringError
+from semiring.runs import as_lists
 from tasks import dmv
 from tasks.dmv.punctuation import with_punctuation, without_punctuation
 from tasks.dmv.tagsets import is_punctuation
-from tasks.dmv.text import Text, as_lists
+from tasks.dmv.text import Text
 from tests.grammars.test_dmv import projective_trees
 from tests.tasks.dmv.conftest import is_projective_tree
 
@@ -41,7 +42,7 @@ def test_attaching_punctuation_gives_one_projective_tree_and_keeps_the_words_hea
     trees = [data.draw(st.sampled_from(projective_trees(sentence.count("X")))) for sentence in sentences]
     heads = np.array([head for tree in trees for head in tree], int)
     attached = with_punctuation(text, heads)
-    assert all(map(is_projective_tree, as_lists(attached, text.token_counts)))
+    assert all(map(is_projective_tree, as_lists(attached, text.token_starts)))
     assert without_punctuation(text, attached).tolist() == heads.tolist()
 
 
