@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tasks.alignment import Aligner
+from tasks.files.layouts import Spelled, laid_out
 
 Arc = tuple[int, int, str, str, float]
 
-_WRITTEN_AT_ONCE = 1 << 14  # arcs
 LEAST_PROBABILITY = 1e-6  # rarer links are what EM is still squeezing out, and would only slow composition
 
 
@@ -66,19 +66,10 @@ class Machine:
 
     def arcs_text(self, layout: str, names: list[str], weight_text: Callable[[float], str]) -> Iterator[str]:
         """The arcs by source, many lines at a time. `layout` has a `{}` for each of the five fields of `arcs`."""
-        fields = (self.source, self.target, self.input, self.output)
-        states = np.fromiter(map(str, range(len(self.final_log_weight))), object)
-        spellings = (states, states, *[np.fromiter(names, object)] * 2)
         order = np.argsort(self.source, kind="stable")
-        for first in range(0, len(order), _WRITTEN_AT_ONCE):
-            arcs = order[first : first + _WRITTEN_AT_ONCE]
-            pieces = np.empty((len(arcs), 11), object)
-            pieces[:, ::2] = np.array(layout.split("{}"), object)
-            for column, (field, spelling) in enumerate(zip(fields, spellings, strict=True)):
-                pieces[:, 2 * column + 1] = spelling[field[arcs]]
-            distinct, which = np.unique(self.log_weight[arcs], return_inverse=True)
-            pieces[:, 9] = np.fromiter(map(weight_text, distinct.tolist()), object)[which]
-            yield "".join(pieces.ravel().tolist())
+        labels = Spelled(names, self.input[order]), Spelled(names, self.output[order])
+        weights = Spelled.of(self.log_weight[order], weight_text)
+        return laid_out(layout, self.source[order], self.target[order], *labels, weights)
 
 
 def number_symbols(names: Iterable[str]) -> tuple[list[str], NDArray[np.int32]]:

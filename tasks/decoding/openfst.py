@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from semiring import SemiringError
 from tasks.decoding.machine import Machine, number_symbols, start_first
+from tasks.files.layouts import Spelled, laid_out
 from tasks.files.text import FilePath, InputError, read_lines
 from tasks.files.tokens import Tokens, tokenise
 
@@ -64,16 +65,16 @@ def parse_openfst(
 
 def openfst_lines(machine: Machine) -> Iterator[str]:
     """Every arc has its cost, so that no line can be taken for an acceptor's."""
-    names, final = _names(machine), machine.final_log_weight.tolist()
+    names, final = _names(machine), machine.final_log_weight
     start_has_arcs = (machine.source == 0).any()
     if not start_has_arcs:  # the first line names the start
-        yield f"0\t{_cost(final[0])}\n"
+        yield f"0\t{_cost(final.item(0))}\n"
     yield from machine.arcs_text("{}\t{}\t{}\t{}\t{}\n", names, _cost)
     if "0" in names:  # an arc that cannot be taken shows that labels are names, and so that 0 is not the empty one
         yield f"0\t0\t{_EMPTY}\t{_EMPTY}\tInfinity\n"
-    for state, log_weight in enumerate(final):
-        if log_weight > -math.inf and (state or start_has_arcs):
-            yield f"{state}\t{_cost(log_weight)}\n"
+    ends = np.flatnonzero(final > -np.inf)
+    ends = ends[(ends > 0) | start_has_arcs]
+    yield from laid_out("{}\t{}\n", ends, Spelled.of(final[ends], _cost))
 
 
 def symbol_table_lines(machine: Machine) -> Iterator[str]:
@@ -137,7 +138,8 @@ def _cost(log_weight: float) -> str:
 
 
 def _names(machine: Machine) -> list[str]:
-    for symbol in machine.symbols[1:]:
-        if symbol in _EMPTY_NAMES or _SPACE.search(symbol):
-            raise SemiringError(f"OpenFst's text format cannot hold the symbol {symbol!r}")
-    return [_EMPTY, *machine.symbols[1:]]
+    symbols = machine.symbols[1:]
+    if not _EMPTY_NAMES.isdisjoint(symbols) or _SPACE.search("".join(symbols)):
+        symbol = next(symbol for symbol in symbols if symbol in _EMPTY_NAMES or _SPACE.search(symbol))
+        raise SemiringError(f"OpenFst's text format cannot hold the symbol {symbol!r}")
+    return [_EMPTY, *symbols]
