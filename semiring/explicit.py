@@ -1,7 +1,6 @@
 """Hypergraphs from explicit edges."""
 
 import functools
-import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -10,12 +9,16 @@ from numpy.typing import ArrayLike
 
 from semiring import limits
 from semiring.chart import Numbered, Numbers
-from semiring.engine.batch import Batch, Grouping, Layout
-from semiring.engine.explicit import Edges, binarised, in_order, narrow, plan_of
+from semiring.engine.explicit import Edges, binarised, copy_items, in_order
+from semiring.engine.explicit_batch import batch_of
+from semiring.engine.records import address
 from semiring.errors import SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.language.axes import as_array
 from semiring.outputs import OutputReader
+
+_ITEM, _LONG = np.dtype(np.int32), np.dtype(np.int64)
+_FEW_ITEMS = 2**10  # whose chart takes less time to make than the limit takes to read
 
 
 class ExplicitHypergraph(Hypergraph):
@@ -65,29 +68,34 @@ def from_arrays(
             f"expected heads[edge], tails[edge] or tails[edge, k], and one goal or a list; "
             f"but the shapes are {heads.shape}, {tails.shape} and {goals.shape}"
         )
-    many_goals, items = goals.ndim == 1, 1
+    count, many_goals, arity = len(heads), goals.ndim == 1, 1 if tails.ndim == 1 else tails.shape[1]
     # Copies, so that what the caller does to their arrays later cannot send a kernel astray.
-    copies = []
-    for name, array, allowed in (("heads", heads, 0), ("tails", tails, -1), ("goal", goals, 0)):
-        copies.append(np.empty(array.size, np.int32))
-        least, greatest = narrow(array.ravel(), copies[-1])
-        if least < allowed:
-            raise SemiringError(f"{name} must hold whole numbers of {allowed} or more")
-        items = max(items, greatest + 1)
-    limits.CHART_BYTES.check(32 * items, f"a chart of items numbered up to {items - 1}")
-    heads, tails, goals = copies[0], copies[1].reshape(len(heads), math.prod(tails.shape[1:])), copies[2]
-    if tails.shape[1] in (1, 2):
-        edges = Edges(heads, tails, len(heads), items, goals)
-    else:
-        edges = _compact(binarised(heads, (tails >= 0).sum(axis=1), tails[tails >= 0], items, goals))
-    return _hypergraph(edges, many_goals, None, output, weight)
+    own_heads, own_tails = np.empty(count, _ITEM), np.empty((count, arity), _ITEM)
+    own_goals = np.empty(goals.size, _ITEM)
+    sources = address(heads), heads.itemsize, address(tails), tails.itemsize, address(goals), goals.itemsize
+    too_low, greatest, is_sorted = copy_items(own_heads, own_tails, own_goals, sources)
+    if too_low >= 0:
+        name, least = (("heads", 0), ("tails", -1), ("goal", 0))[too_low]
+        raise SemiringError(f"{name} must hold whole numbers of {least} or more")
+    if greatest > _FEW_ITEMS:
+        limits.CHART_BYTES.check(32 * (greatest + 1), f"a chart of items numbered up to {greatest}")
+    if arity in (1, 2):
+        edges = Edges(own_heads, own_tails, count, greatest + 1, own_goals)
+        return _hypergraph(edges, many_goals, None, output, weight, is_sorted)
+    is_real = own_tails >= 0
+    edges = binarised(own_heads, is_real.sum(axis=1), own_tails[is_real], greatest + 1, own_goals)
+    return _hypergraph(_compact(edges), many_goals, None, output, weight)
 
 
 def _items(name: str, items: ArrayLike) -> np.ndarray:
+    """Contiguous, and of 32 or 64 bits."""
+    array = np.array(items) if type(items) is int and abs(items) < 2**63 else items
+    if type(array) is np.ndarray and (array.dtype is _LONG or array.dtype is _ITEM) and array.flags.c_contiguous:
+        return array
     array = as_array(name, items)
     if array.size and array.dtype.kind not in "iu":
         raise SemiringError(f"{name} must hold whole numbers, not {array.dtype}")
-    return array if array.dtype.char == "i" and array.dtype.isnative else array.astype(np.int64, copy=False)
+    return np.asarray(array, _LONG, "C")
 
 
 def hypergraph_of(edges: Edges, is_batch: bool, weight: np.ndarray) -> Hypergraph:
@@ -107,15 +115,14 @@ def _hypergraph(
     numbers: Mapping[Hashable, int] | None,
     output: OutputReader | None,
     weight: ArrayLike,
+    is_sorted: bool = False,
 ) -> Hypergraph:
     scores = as_array("weight", weight)
     if scores.shape[-1:] != (edges.weighted,) or scores.ndim > 2 - many_goals:
         wanted = "[edge]" if many_goals else "[edge] or [member, edge]"
         raise SemiringError(f"weight must be {wanted}, for {edges.weighted} edges, but its shape is {scores.shape}")
-    order, on_cycle = in_order(edges)
-    plan, members = plan_of(edges, order), len(scores) if scores.ndim == 2 else 1
-    grouping = Grouping([plan.lengths], [members], np.arange(members), many_goals or scores.ndim == 2)
-    batch = Batch(Layout(grouping, (plan,)), {"weight": scores}, {"weight"} if scores.ndim == 2 else (), {})
+    order, on_cycle = (None, -1) if is_sorted else in_order(edges)
+    batch = batch_of(edges, scores, many_goals or scores.ndim == 2, order)
     make = functools.partial(_hypergraph, edges, many_goals, numbers, output)
     kind = ExplicitHypergraph
     if on_cycle >= 0:

@@ -1,6 +1,7 @@
 """A batch of weighted hypergraphs, and every query on it. Each is written once, for rules and explicit edges alike."""
 
 import functools
+import importlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -68,9 +69,7 @@ class Hypergraph:
         output: OutputReader | None = None,
     ) -> "Hypergraph":
         """From (head, tails, log weight) in any order, over any hashable items. Its input "weight" has that order."""
-        from semiring.explicit import from_edges
-
-        return from_edges(edges, goal, output)
+        return _explicit().from_edges(edges, goal, output)
 
     @staticmethod
     def from_arrays(
@@ -80,9 +79,7 @@ class Hypergraph:
 
         It is a batch if `weight` is [member, edge], or if `goal` lists one item for each member.
         """
-        from semiring.explicit import from_arrays
-
-        return from_arrays(heads, tails, weight, goal, output)
+        return _explicit().from_arrays(heads, tails, weight, goal, output)
 
     @staticmethod
     def from_networkx(
@@ -501,6 +498,12 @@ _REAL = Real()
 @functools.lru_cache(maxsize=1024)
 def _summing(algebra: Algebra, wanted: tuple[str, ...]) -> Pass:
     return Pass(algebra, True, Outside.MARGINALS if wanted else Outside.NONE, wanted)
+
+
+@functools.cache
+def _explicit() -> Any:
+    """That module needs this one, and an import statement takes two microseconds at each call."""
+    return importlib.import_module("semiring.explicit")
 
 
 def _make_again(make: Callable[..., Hypergraph], arguments: Mapping[str, Any]) -> Hypergraph:

@@ -15,10 +15,9 @@ from semiring.cycles.moments import Moments
 from semiring.cycles.sums import sums_of
 from semiring.derivations import Best, Found
 from semiring.engine import finding
-from semiring.engine.batch import Batch, Grouping, Layout
 from semiring.engine.counting import counts_of
 from semiring.engine.execution import Outcome, Values
-from semiring.engine.explicit import Edges, plan_of
+from semiring.engine.explicit_batch import batch_of
 from semiring.errors import CycleError, SemiringError
 from semiring.explicit import ExplicitHypergraph
 from semiring.hypergraph import Arrays
@@ -107,7 +106,7 @@ class CyclicHypergraph(ExplicitHypergraph):
         def solve(row: int, live: Components, _: np.ndarray) -> list[int]:
             _require_acyclic(live, "the derivations cannot be counted")
             weight = np.atleast_2d(self.inputs["weight"])[row]
-            return counts_of(_batch(self._edges, live.old_edges, live.old_edges, weight))
+            return counts_of(batch_of(self._edges, weight, False, live.old_edges))
 
         return self._result([count for counts in self._each(solve) for count in counts])
 
@@ -156,13 +155,13 @@ class CyclicHypergraph(ExplicitHypergraph):
                 return self._sampled(row, live, *options)
             if find is finding.find_in_beam:
                 _require_acyclic(live, "items have no depth for a beam")
-                return find(_batch(edges, live.old_edges, live.old_edges, self._placed(live, live.scores, 0)), *options)
+                return find(batch_of(edges, self._placed(live, live.scores, 0), False, live.old_edges), *options)
             best = maxima.maxima_of(live)
             run = listed = live.old_edges[best.edges[best.order]]
             scores = live.scores
             if find is not finding.find_best:
                 listed, scores = live.old_edges[maxima.best_first(live, best)], maxima.never_gaining(live, best)
-            return find(_batch(edges, run, listed, self._placed(live, scores, 0.0)), *options)
+            return find(batch_of(edges, self._placed(live, scores, 0.0), False, run, listed), *options)
 
         found = _joined(self._each(search), len(edges.goals))
         found.reader = self._reader
@@ -176,7 +175,7 @@ class CyclicHypergraph(ExplicitHypergraph):
             heads=np.append(edges.heads, live.old_items.astype(np.int32)),
             tails=np.vstack([edges.tails, np.full((count, edges.tails.shape[1]), -1, np.int32)]),
         )
-        batch = _batch(with_units, len(edges.heads) + np.arange(count), live.old_edges, log_shares)
+        batch = batch_of(with_units, log_shares, False, len(edges.heads) + np.arange(count), live.old_edges)
         found = finding.find_samples(batch, n, seed + row)
         scores = np.atleast_2d(self.inputs["weight"])[row, found.uses("weight").indices[:, 0]]
         found.scores = np.bincount(np.repeat(np.arange(len(found.counts)), found.counts), scores, len(found.counts))
@@ -197,11 +196,6 @@ class CyclicHypergraph(ExplicitHypergraph):
 def _require_acyclic(live: Components, consequence: str) -> None:
     if (item := live.item_on_cycle()) is not None:
         raise NoFiniteAnswer(item, f"the cycle through {{}} gives endless derivations, so {consequence}")
-
-
-def _batch(edges: Edges, run: np.ndarray, listed: np.ndarray, weight: np.ndarray) -> Batch:
-    plan = plan_of(edges, run, listed)
-    return Batch(Layout(Grouping.alike((), None), (plan,)), {"weight": weight}, (), {})
 
 
 def _joined(rows: list[Found], goal_count: int) -> Found:

@@ -66,7 +66,7 @@ class Layout:
         self.size, self.order = len(grouping.order), grouping.order
         self._own_plans = np.array([p.address for p in plans]).repeat(grouping.counts) if plans[1:] else self.order
         self.addresses = address(self.order), address(self._own_plans)
-        """Of its order, and of its members' plans in that order, which only guests need."""
+        """Of its order, and of its members' plans in that order, which only guests and blocks with no plan need."""
         self.template = plans[-1].template
         self.goal_count = plans[0].goal_count
         self.keys, self.looked_up = self.template.keys, self.template.looked_up
@@ -205,7 +205,7 @@ class Batch:
 
     def with_arrays(self, arrays: Mapping[str, np.ndarray]) -> "Batch":
         """The same, with other arrays of the same shapes."""
-        twin = object.__new__(Batch)
+        twin = object.__new__(type(self))
         twin.__dict__ = self.__dict__.copy()
         twin.arrays, twin.addresses = self.arrays.copy(), self.addresses.copy()
         twin._hold(arrays)

@@ -178,14 +178,15 @@ def run_blocks(call_address: int) -> None:
     own_plans = array_at(call.own_plans, ANY_SIZE, np.int64)
     for number in range(call.next_block, len(blocks)):
         block = blocks[number]
-        header, lanes = array_at(block.plan, 1, HEADER)[0], 1 if block.kind == ALONE else LANES
-        call.next_block, call.lanes, call.host = number, lanes, block.plan
+        plan = block.plan or own_plans[block.first]
+        header, lanes = array_at(plan, 1, HEADER)[0], 1 if block.kind == ALONE else LANES
+        call.next_block, call.lanes, call.host = number, lanes, plan
         call.guest_count = block.count if block.kind == HOSTED else 0
         rows = call.alone if block.kind == ALONE else call.hosted if call.guest_count else call.together
         tables = array_at(header.tables, header.table_count, TABLE)
         for lane in range(LANES):
             call.members[lane] = order[block.first + (lane if lane < block.count else 0)]
-            call.plans[lane] = own_plans[block.first + lane] if lane < call.guest_count else block.plan
+            call.plans[lane] = own_plans[block.first + lane] if lane < call.guest_count else plan
         for space in range(INSIDE, SHARED_INSIDE + 2):
             memory, first, end, width = call.scratch, 0, header.shared_end, 1
             if space < SHARED_INSIDE:
@@ -205,7 +206,7 @@ def run_blocks(call_address: int) -> None:
         ):
             if stage == BACKWARD and call.goals:
                 _read_goals(header, block.count, lanes, call)
-            in_range = _run_stage(rows, stage, block.plan, call, call_address)
+            in_range = _run_stage(rows, stage, plan, call, call_address)
             if not (in_range or call.problem or stage == FINISH):
                 call.problem = OUT_OF_RANGE
             if call.problem:

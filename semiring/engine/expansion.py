@@ -8,7 +8,8 @@ import numpy as np
 from semiring import limits
 from semiring.engine.control import Fields, Slot
 from semiring.engine.edges import item_at, runs_into
-from semiring.engine.explicit import Edges, in_order, index_choices
+from semiring.engine.explicit import Edges, in_order
+from semiring.engine.explicit_batch import index_choices
 from semiring.engine.forms import Outline
 from semiring.engine.lanes import Emitter
 from semiring.engine.linking import run_kernel

@@ -1,23 +1,14 @@
-"""Explicit edges as a plan: sorted so that tails come before heads, with no more than two tails each."""
+"""Explicit edges as arrays: of 32 bits, with no more than two tails each, and sorted so that tails come first."""
 
-import functools
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiring import limits
-from semiring.compilation import lean
-from semiring.engine.lowering import Lowered, Reference, Store, whole_input
-from semiring.engine.plan import Plan
-from semiring.engine.records import GOAL, HEADER, ITEMS, MEMBER, ONE, address, position
-from semiring.engine.template import Template
-from semiring.language.affine import Affine, Role, Variable
-from semiring.language.cells import Table
+from semiring.compilation import inner, lean
+from semiring.engine.linking import array_at, signed
 
-_MOST_EDGES_IN_LANES = 2**20
-_RANGES = position(HEADER, "choice_ranges")
-_EXPLICIT = slice(position(HEADER, "goal_items"), HEADER.itemsize // 8)
+_EDGES_IN_CACHE = 512
+u = np.uint64
 
 
 class Edges(NamedTuple):
@@ -35,27 +26,13 @@ def binarised(heads: np.ndarray, arities: np.ndarray, tails: np.ndarray, items: 
     """From all edges' tails, one after another. A new item stands for each run of an edge's first two or more."""
     ends = arities.cumsum()
     positions = np.arange(len(tails)) - np.repeat(ends - arities, arities)
-    inner = np.flatnonzero((positions > 0) & (positions < np.repeat(arities, arities) - 1))
+    middle = np.flatnonzero((positions > 0) & (positions < np.repeat(arities, arities) - 1))
     prefixes, tails = np.append(tails, -1), np.append(tails, -1)  # prefixes[i] stands for the tails up to tails[i]
-    prefixes[inner] = items + np.arange(len(inner))
-    last = np.concatenate([np.where(arities > 0, ends - 1, -1), inner])
-    before = np.concatenate([np.where(arities > 1, ends - 2, -1), inner - 1])
+    prefixes[middle] = items + np.arange(len(middle))
+    last = np.concatenate([np.where(arities > 0, ends - 1, -1), middle])
+    before = np.concatenate([np.where(arities > 1, ends - 2, -1), middle - 1])
     pairs = np.stack([prefixes[before], tails[last]], axis=1)[:, int(arities.max(initial=0) < 2) :]
-    return Edges(np.concatenate([heads, prefixes[inner]]), pairs, len(heads), items + len(inner), goals)
-
-
-@functools.cache
-def _template(edge_width: int) -> tuple[Template, np.ndarray]:
-    """With the matrix that gives a plan's numbers, which are linear in (1, weights, items, goals)."""
-    weights, items, goals = (Affine({Variable(Role.LENGTH, order): 1}) for order in range(3))
-    weight, one = Table("weight", (weights,), is_input=True), Store("one", ONE, ())
-    stores = [whole_input(weight, MEMBER), one, Store("item", ITEMS, (items,)), Store("", GOAL, (goals,))]
-    template = Template(Lowered(stores, [], Reference(one, ())), [weight], 3, edge_width)
-    plans = [template.plan(lengths) for lengths in ((1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2))]
-    for plan in plans:
-        plan.tables["dense"], plan.numbers[template.address_fields] = 1, 0
-    slopes = [plan.numbers - plans[0].numbers for plan in plans[1:]]
-    return template, np.stack([plans[0].numbers - sum(slopes), *slopes], axis=1)
+    return Edges(np.concatenate([heads, prefixes[middle]]), pairs, len(heads), items + len(middle), goals)
 
 
 def in_order(edges: Edges) -> tuple[np.ndarray | None, int]:
@@ -63,75 +40,69 @@ def in_order(edges: Edges) -> tuple[np.ndarray | None, int]:
 
     The edges into one item stay together and in their order. With a cycle the order is only nearly that.
     """
-    if edges.tails.shape[1] <= 2 and _is_sorted(edges.heads, edges.tails):
+    heads, tails = edges.heads, edges.tails
+    if tails.shape[1] <= 2 and _is_sorted(heads, tails.reshape(-1), tails.shape[1], 0, len(heads)):
         return None, -1
-    order, by_head = np.empty((2, len(edges.heads)), np.int32)
-    starts, cursors, stack = np.zeros((3, edges.items + 2), np.int32)
-    return order, _sort(edges.heads, edges.tails, order, by_head, starts, cursors, stack)
-
-
-def plan_of(edges: Edges, order: np.ndarray | None, choices: np.ndarray | None = None) -> Plan:
-    """Passes run the edges of `order`, or all as they stand. Searches list the same, or else those of `choices`."""
-    limits.EDGES.check(len(edges.heads), "the hypergraph")
-    (template, matrix), lengths = _template(2 + edges.tails.shape[1]), (edges.weighted, edges.items, len(edges.goals))
-    plan = Plan(template, lengths, matrix.dot((1, *lengths))).measure()
-    run = _listed(edges, order)
-    listed, count = run if choices is None else _listed(edges, choices), len(run[0])
-    plan.held += *listed, *run, edges.goals
-    plan.numbers[_EXPLICIT] = address(edges.goals), 0, *_fields(*run), *_fields(*listed)
-    plan.costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf
-    return plan
-
-
-def index_choices(plan: Plan) -> None:
-    """Before a search, note where each item's edges are. Sums do not need that, and rules have no such list."""
-    if plan.template.edge_width and not plan.numbers.item(_RANGES):
-        ranges = np.zeros((plan.lengths[1], 2), np.int32)
-        _find_ranges(plan.held[0], ranges)
-        plan.held.append(ranges)
-        plan.numbers[_RANGES] = address(ranges)
-
-
-def _listed(edges: Edges, numbers: np.ndarray | None) -> tuple[np.ndarray, ...]:
-    if numbers is None:
-        return edges.heads, edges.tails
-    return edges.heads.take(numbers), edges.tails.take(numbers, axis=0), numbers.astype(np.int32, copy=False)
-
-
-def _fields(heads: np.ndarray, tails: np.ndarray, numbers: np.ndarray | None = None) -> tuple[int, ...]:
-    """See `edge_lists`."""
-    return address(heads), address(tails), 0 if numbers is None else address(numbers), len(heads)
+    order, by_head = np.empty(len(heads), np.int32), np.empty(len(heads), np.int32)
+    return order, _sort(heads, tails, order, by_head, np.zeros((3, edges.items + 2), np.int32))
 
 
 @lean
-def narrow(items: Any, copy: Any) -> tuple[int, int]:
-    """Copy to 32 bits. Returns the least item and the greatest, counting 0.
-
-    They are sought among the copies, which AVX2 compares eight at a time, unless some item does not fit.
-    """
-    least = greatest = np.int32(0)
-    lost = 0
-    for place in range(len(items)):
-        copy[place] = item = np.int32(items[place])
-        least, greatest, lost = min(least, item), max(greatest, item), lost | (item ^ items[place])
-    low, high = np.int64(least), np.int64(greatest)
-    for place in range(len(items) if lost else 0):
-        low, high = min(low, items[place]), max(high, items[place])
-    return int(low), int(high)
-
-
-@lean
-def _is_sorted(heads: Any, tails: Any) -> bool:
-    ordered, last = True, np.uint64(tails.shape[1] - 1)
-    for edge in range(len(heads)):
-        head = heads[edge]
-        ordered &= (heads[np.uint64(max(edge - 1, 0))] <= head) & (tails[edge, 0] < head) & (tails[edge, last] < head)
+def _is_sorted(heads: Any, tails: Any, arity: int, start: int, stop: int) -> bool:
+    """Of some of the edges, whose `tails` are flat. Each loop is simple enough to be vectorised."""
+    ordered = True
+    for edge in range(u(max(start, 1)), u(stop)):
+        ordered &= heads[edge - u(1)] <= heads[edge]
+    for edge in range(u(start), u(stop if arity == 1 else 0)):
+        ordered &= tails[edge] < heads[edge]
+    for edge in range(u(start), u(stop if arity == 2 else 0)):
+        ordered &= max(tails[edge + edge], tails[edge + edge + u(1)]) < heads[edge]
     return ordered
 
 
+@inner
+def _narrow(source: int, size: int, start: int, stop: int, copy: Any, bounds: tuple[int, int]) -> tuple[int, int]:
+    """Copy some of the integers of `size` bytes at an address. Returns the bounds, widened to take them in.
+
+    Those are sought among the copies, which AVX2 compares eight at a time, unless some item does not fit.
+    """
+    short, long = array_at(source, stop, np.int32), array_at(source, stop, np.int64)
+    least = greatest = np.int32(0)
+    lost = 0
+    for place in range(u(start), u(stop if size == 4 else 0)):
+        copy[place] = item = short[place]
+        least, greatest = min(least, item), max(greatest, item)
+    for place in range(u(start), u(stop if size == 8 else 0)):
+        copy[place] = item = np.int32(long[place])
+        least, greatest, lost = min(least, item), max(greatest, item), lost | (item ^ long[place])
+    low, high = min(bounds[0], int(least)), max(bounds[1], int(greatest))
+    for place in range(start, stop if lost else 0):
+        low, high = min(low, long[place]), max(high, long[place])
+    return low, high
+
+
 @lean
-def _sort(heads: Any, tails: Any, order: Any, by_head: Any, starts: Any, cursors: Any, stack: Any) -> int:
+def copy_items(heads: Any, tails: Any, goals: Any, sources: tuple[int, ...]) -> tuple[int, int, bool]:
+    """Fill three arrays, each from an address and the size of the integers there, reading those only once.
+
+    Returns (the first array with too low an item, or -1; the greatest item; whether edges of 1 or 2 tails are sorted).
+    """
+    arity, tails = tails.shape[1], array_at(signed(tails.ctypes.data), tails.size, np.int32)
+    of_heads = of_tails = signed(0), signed(0)
+    of_goals, ordered = _narrow(sources[4], sources[5], signed(0), len(goals), goals, of_heads), True
+    for start in range(0, len(heads), _EDGES_IN_CACHE):
+        stop = min(start + _EDGES_IN_CACHE, len(heads))
+        of_heads = _narrow(sources[0], sources[1], start, stop, heads, of_heads)
+        of_tails = _narrow(sources[2], sources[3], start * arity, stop * arity, tails, of_tails)
+        ordered = ordered and _is_sorted(heads, tails, arity, start, stop)
+    too_low = 0 if of_heads[0] < 0 else 1 if of_tails[0] < -1 else 2 if of_goals[0] < 0 else -1
+    return too_low, max(of_heads[1], of_tails[1], of_goals[1]), ordered
+
+
+@lean
+def _sort(heads: Any, tails: Any, order: Any, by_head: Any, work: Any) -> int:
     """A depth-first search. An item's cursor is 0 before its visit, 1 + the tails seen during it, and -1 after."""
+    starts, cursors, stack = work[0], work[1], work[2]
     for edge in range(len(heads)):
         starts[heads[edge] + 2] += 1
     for item in range(2, len(starts)):
@@ -162,11 +133,3 @@ def _sort(heads: Any, tails: Any, order: Any, by_head: Any, starts: Any, cursors
                 cursors[item] = -1
                 depth -= 1
     return on_cycle
-
-
-@lean
-def _find_ranges(heads: Any, ranges: Any) -> None:
-    """Where each item's edges start and stop, with no branch, which would be mispredicted."""
-    for edge in range(len(heads)):
-        last = np.uint64(len(heads) - 1 - edge)
-        ranges[np.uint32(heads[last]), 0], ranges[np.uint32(heads[edge]), 1] = last, edge + 1

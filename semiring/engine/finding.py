@@ -17,7 +17,7 @@ from semiring.engine.best import best_kernel
 from semiring.engine.calls import IS_FILLED, NEXT_BLOCK, SEARCHING, Call, setup_of
 from semiring.engine.detours import detour_kernel
 from semiring.engine.execution import over_charts
-from semiring.engine.explicit import index_choices
+from semiring.engine.explicit_batch import index_choices
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
 from semiring.engine.formulas import maximum, minimum, where
@@ -76,7 +76,7 @@ def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()
     """
     template, pieces = job.template, []
     failed: list[int] = []
-    index_choices(job.largest)
+    index_choices(call.batch.layout.plans[0])
     if not (workspace := template.derived.get(method)):
         workspace = Workspace(template, method.kernels(template.outline, method.run.algebra), _FIRST_ROOM)
         template.derived[method] = workspace

@@ -114,7 +114,7 @@ them are of finished blocks. `entries` has, for each cell, 1 + `forgotten` + its
 BLOCK = fields("plan first count kind chart")
 """Members that run together: a run of the batch's order, and where in the scratch their chart is.
 
-With `chart` 0 it is the one that blocks take turns to use.
+With `chart` 0 it is the one that blocks take turns to use. With `plan` 0 it is the first member's own plan.
 """
 
 

@@ -200,3 +200,21 @@ def test_calls_with_one_member_are_told_apart_by_their_lengths():
 def test_an_item_that_32_bits_cannot_hold_is_refused(item):
     with pytest.raises(semiring.SemiringError):
         semiring.Hypergraph.from_arrays([0, 1], [-1, item], [0.0, 0.0], 1)
+
+
+@pytest.mark.parametrize("arity", [1, 2])
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.int64])
+@pytest.mark.parametrize("swapped", [0, 511, 512, 1022])
+def test_one_pair_of_edges_out_of_order_is_noticed(arity, dtype, swapped):
+    heads = np.arange(1024, dtype=dtype)
+    heads[[swapped, swapped + 1]] = swapped + 1, swapped
+    tails = np.stack([np.full_like(heads, -1), heads - 1], axis=1)[:, -arity:]
+    assert semiring.Hypergraph.from_arrays(heads, tails, np.ones(1024), 1023).log_partition() == pytest.approx(1024)
+
+
+def test_explicit_graphs_of_near_sizes_keep_their_own_edges():
+    sizes = [*range(1, 20), 2**15 - 2, 2**15 - 1, 2**15]
+    graphs = [semiring.Hypergraph.from_arrays(np.arange(n), np.arange(n) - 1, np.ones(n), n - 1) for n in sizes]
+    for n, graph in zip(sizes, graphs, strict=True):
+        assert graph.best().score == graph.kbest(2)[0].score == graph.inside(semiring.Viterbi)[n - 1] == n
+        np.testing.assert_allclose(graph.marginals()["weight"], np.ones(n))
