@@ -24,6 +24,8 @@ from grammars.numbering import find_slot
 from semiring import limits
 from semiring.runs import as_lists
 
+Arrays = tuple[Any, ...]
+
 EMPTY = 0
 
 _FIRST_ROOM = 6000  # arcs; a composition that outgrows its arrays starts again in larger ones
@@ -85,28 +87,21 @@ class Lattice(NamedTuple):
     @classmethod
     def of_strings(cls, labels: ArrayLike, lengths: ArrayLike) -> Self:
         """From the strings' labels, joined. Composing short strings together spares the cost of a call for each."""
-        label, states = np.array(labels, np.int32), np.array(lengths, np.int32) + 1
-        stops = states.cumsum(dtype=np.int32)
-        goes_on = np.ones(stops[-1], np.bool_)
-        goes_on[stops - 1] = False
-        first_arc = np.zeros(len(goes_on) + 1, np.int32)
-        goes_on.cumsum(out=first_arc[1:])
-        target = goes_on.nonzero()[0].astype(np.int32) + 1
-        return cls(stops - states, first_arc, target, label, np.zeros(len(label)), np.where(goes_on, -np.inf, 0.0))
+        label, sizes = np.array(labels, np.int32), np.array(lengths, np.int64)
+        starts, first_arc, target, log_weight, final = _strings(len(label), sizes)
+        if len(target) != len(label):
+            raise semiring.SemiringError(f"the lengths must be 0 or more, and add up to the {len(label)} labels")
+        return cls(starts, first_arc, target, label, log_weight, final)
 
     def through(self, machine: Transducer) -> "Lattice":
         """The machine's paths whose outputs each acceptor accepts, labelled with their inputs."""
         most = max(min(limits.EDGES.value, limits.CHART_BYTES.value // _BYTES_PER_ARC, 1 << 30), 1)
         room = min(_FIRST_ROOM + 2 * len(self.target), most)
         while True:
-            most_states = room + len(self.starts)
-            slots = np.full(2 << most_states.bit_length(), -1, np.int32)
-            built = _unfilled(len(self.starts), most_states, room)
-            states = _compose(self, machine, slots, np.empty(most_states, np.int64), built)
-            if states:
-                states, arcs = _trim(built, states)
-                sizes = (len(self.starts), states + 1, arcs, arcs, arcs, states)
-                return Lattice(*(np.asarray(array)[:size] for array, size in zip(built, sizes, strict=True)))
+            slots = 2 << (room + len(self.starts)).bit_length()
+            lattice = Lattice._make(_through(tuple(self), tuple(machine), room, slots))
+            if len(lattice.final_log_weight):
+                return lattice
             if room == most:
                 limits.EDGES.check(room + 1, "composition")
                 limits.CHART_BYTES.check((room + 1) * _BYTES_PER_ARC, "composition")
@@ -124,16 +119,8 @@ def composition(machines: Sequence[Transducer], string: ArrayLike) -> semiring.H
 
 def paths(lattices: Sequence[Lattice]) -> semiring.Hypergraph:
     """A member for each acceptor, with a derivation for each path. Its output is the labels that are not empty."""
-    starts, first_arc, target, label, log_weight, final = lattices[0] if len(lattices) == 1 else _joined(lattices)
-    goals = len(final) + np.arange(len(starts))
-    sources, ends = np.arange(len(final)).repeat(first_arc[1:] - first_arc[:-1]), (final > -np.inf).nonzero()[0]
-    return semiring.Hypergraph.from_arrays(
-        np.concatenate([target, starts, goals[starts.searchsorted(ends, side="right") - 1]]),
-        np.concatenate([sources, np.full(len(starts), -1), ends]),
-        np.concatenate([log_weight, np.zeros(len(starts)), final[ends]]),
-        goals,
-        output=_Labels(np.concatenate([label, np.full(len(starts) + len(ends), EMPTY, np.int32)])),
-    )
+    heads, tails, log_weight, goals, label = _edges(*(lattices[0] if len(lattices) == 1 else _joined(lattices)))
+    return semiring.Hypergraph.from_arrays(heads, tails, log_weight, goals, output=_Labels(label))
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,23 +139,12 @@ class _Labels:
 
 
 def _joined(lattices: Sequence[Lattice]) -> Lattice:
-    parts: list[tuple[Any, ...]] = []
+    parts: list[Arrays] = []
     states = arcs = 0
     for starts, first_arc, target, *rest in lattices:
         parts.append((starts + states, first_arc[bool(parts) :] + arcs, target + states, *rest))
         states, arcs = states + len(first_arc) - 1, arcs + len(target)
     return Lattice(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _unfilled(acceptors: int, states: int, arcs: int) -> Lattice:
-    return Lattice(
-        np.empty(acceptors, np.int32),
-        np.empty(states + 1, np.int32),
-        np.empty(arcs, np.int32),
-        np.empty(arcs, np.int32),
-        np.empty(arcs),
-        np.empty(states),
-    )
 
 
 def _bits(label: NDArray[np.int32]) -> NDArray[np.int64]:
@@ -180,8 +156,59 @@ _bit: Any = semiring.compiled(_bits)
 
 
 @semiring.compiled
+def _strings(labels: int, lengths: NDArray[np.int64]) -> Arrays:
+    """A `Lattice` without its labels; it has one arc too many if the lengths do not fit them."""
+    starts, first_arc = np.empty(len(lengths), np.int32), np.empty(labels + len(lengths) + 1, np.int32)
+    target, final = np.empty(labels + 1, np.int32), np.full(labels + len(lengths), -np.inf)
+    arcs = 0
+    for string, length in enumerate(lengths):
+        if not 0 <= length <= labels - arcs:
+            return starts, first_arc, target, final, final
+        starts[string] = arcs + string
+        for arc in range(arcs, arcs + length):
+            first_arc[arc + string], target[arc] = arc, arc + string + 1
+        arcs += length
+        first_arc[arcs + string], final[arcs + string] = arcs, 0.0
+    first_arc[-1] = arcs
+    return starts, first_arc, target[:arcs], np.full(arcs, 0.0), final
+
+
+@semiring.compiled
+def _edges(*lattice: Any) -> Arrays:
+    """An edge for each arc, then one into each start, then one from each end to its goal; with their labels."""
+    starts, first_arc, target, label, log_weight, final = lattice
+    most, goals = len(target) + len(starts) + len(final), np.empty(len(starts), np.int32)
+    heads, tails = np.empty(most, np.int32), np.empty(most, np.int32)
+    labels, weights = np.empty(most, np.int32), np.empty(most)
+    edges = len(target) + len(starts)
+    for acceptor, start in enumerate(starts):
+        edge, goals[acceptor] = len(target) + acceptor, len(final) + acceptor
+        heads[edge], tails[edge], weights[edge], labels[edge] = start, -1, 0.0, EMPTY
+        for state in range(start, starts[acceptor + 1] if acceptor + 1 < len(starts) else len(final)):
+            for arc in range(first_arc[state], first_arc[state + 1]):
+                heads[arc], tails[arc], weights[arc], labels[arc] = target[arc], state, log_weight[arc], label[arc]
+            if final[state] > -np.inf:
+                heads[edges], tails[edges], weights[edges], labels[edges] = goals[acceptor], state, final[state], EMPTY
+                edges += 1
+    return heads[:edges], tails[:edges], weights[:edges], goals, labels[:edges]
+
+
+@semiring.compiled
+def _through(lattice: Arrays, machine: Arrays, room: int, slots: int) -> Arrays:
+    """A `Lattice`, with no states if it needs more arcs than `room`. Plain tuples are quicker to pass than named."""
+    acceptors = len(lattice[0])
+    starts, first_arc = np.empty(acceptors, np.int32), np.empty(room + acceptors + 1, np.int32)
+    target, label = np.empty(room, np.int32), np.empty(room, np.int32)
+    log_weight, final = np.empty(room), np.empty(room + acceptors)
+    built = Lattice(starts, first_arc, target, label, log_weight, final)
+    states = _compose(lattice, machine, np.full(slots, -1, np.int32), np.empty(len(final), np.int64), built)
+    states, arcs = _trim(built, states) if states else (0, 0)
+    return starts, first_arc[: states + 1], target[:arcs], label[:arcs], log_weight[:arcs], final[:states]
+
+
+@semiring.compiled
 def _compose(
-    lattice: Lattice, machine: Transducer, slots: NDArray[np.int32], keys: NDArray[np.int64], built: Lattice
+    lattice: Arrays, machine: Arrays, slots: NDArray[np.int32], keys: NDArray[np.int64], built: Lattice
 ) -> int:
     """Fills `built`, breadth first. Returns its number of states, or 0 if it is too small."""
     starts, first_step, step_target, step_label, step_weight, lattice_final = lattice

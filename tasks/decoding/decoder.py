@@ -8,7 +8,6 @@ from functools import partial
 from itertools import chain, islice, repeat
 
 import numpy as np
-from numpy.typing import NDArray
 
 import semiring
 from grammars.composition import Lattice, Transducer, paths
@@ -53,7 +52,7 @@ class Decoder:
         labels = {symbol: label for label, symbol in enumerate(self._symbols)}
         for number, machine in enumerate(machines, 1):
             # A machine's inputs take the numbers that the machine before it gives its outputs.
-            inputs = _labels(labels, machine.symbols)[machine.input]
+            inputs = np.fromiter(map(labels.get, machine.symbols, repeat(-1)), np.int32)[machine.input]
             if machine.input.any() and inputs.max() <= 0:
                 logger.warning(
                     "Machine %d reads nothing that machine %d writes; are they in order?", number, number - 1
@@ -99,8 +98,8 @@ class Decoder:
                 raise SemiringError(cause)
         lengths = list(map(len, inputs))
         limits.SEQUENCE.check(max(lengths), "its length")
-        labels = _labels(self._outputs, list(chain.from_iterable(inputs)))
-        lattice, most = Lattice.of_strings(np.where(labels < 0, _UNKNOWN, labels), lengths), len(labels)
+        labels = list(map(self._outputs.get, chain.from_iterable(inputs), repeat(_UNKNOWN)))
+        lattice, most = Lattice.of_strings(labels, lengths), len(labels)
         for transducer in reversed(self._transducers):
             lattice = lattice.through(transducer)
             most = max(most, len(lattice.target))
@@ -149,7 +148,3 @@ def _groups(inputs: Iterator[Named], k: int) -> Iterator[list[Named]]:
         yield group
         done += size
         size = max(_FIRST_GROUP, min(done // 8, _GROUP // k))
-
-
-def _labels(labels: dict[str, int], symbols: Sequence[str]) -> NDArray[np.int32]:
-    return np.fromiter(map(labels.get, symbols, repeat(-1)), np.int32, len(symbols))

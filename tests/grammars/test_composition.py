@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import grammars
 import semiring
-from grammars.composition import Transducer
+from grammars.composition import Lattice, Transducer
 
 SCORES = st.sampled_from([-math.inf, -800.0, -2.0, -1.0, 0.0, 0.0, 0.5, 900.0])
 LABELS = st.sampled_from([0, 0, 1, 1, 64])  # 1 and 64 share a look-ahead bit
@@ -76,3 +76,9 @@ def test_a_long_string_outgrows_the_first_arrays_and_then_the_limit(monkeypatch)
 def test_an_impossible_arc_is_refused(arc):
     with pytest.raises(semiring.SemiringError):
         transducer([arc], [0.0])
+
+
+@pytest.mark.parametrize("lengths", [[], [1], [3], [3, -1], [1, 1, 1]])
+def test_lengths_must_add_up_to_the_labels(lengths):
+    with pytest.raises(semiring.SemiringError, match="add up to the 2 labels"):
+        Lattice.of_strings([1, 2], lengths)
