@@ -34,6 +34,7 @@ from tasks.dmv.prior import Prior, built_in_path, read_prior
 from tasks.dmv.text import in_batches
 from tasks.files.clusters import cluster_lines, read_clusters
 from tasks.files.conll import Sentence, TagColumn, read_conll
+from tasks.files.sentences import SentenceFile
 from tasks.files.text import check_output, place, read_text
 
 app = application(
@@ -71,7 +72,7 @@ Picture = Annotated[Path, typer.Option("--output", "-o", metavar="PICTURE", help
     )
 )
 def train(
-    source: Train,
+    source: Annotated[Path, typer.Argument(metavar="TRAIN", help="CoNLL or other tagged text; - for standard input.")],
     output: Output,
     tags: Tags = None,
     text: Plain = False,
@@ -115,7 +116,9 @@ def train(
     """Induce a grammar. Columns 7 to 10 are never read."""
     tables = [name for name in (prior, clusters) if name and Path(name).is_file()]
     with training_run(output, source, *tables, scheduler=scheduler, restart=restart) as run:
-        column, sentences = conll.choose_column(_read(source, encoding, text), tags, untagged=clusters is not None)
+        column, sentences = conll.choose_column(
+            _read(source, encoding, text, tags), tags, untagged=clusters is not None
+        )
         model = dmv.train(
             conll.tokens(sentences, column),
             prior=_prior(prior, encoding),
@@ -173,6 +176,7 @@ def estimate(
     epilog=example(
         "semiring dmv parse dmv.model test.conllu > parsed.conllu",
         "semiring dmv parse dmv.model test.conllu -k 5 --confidence",
+        "semiring tag run tag.model text.txt | semiring dmv parse dmv.model -",
     )
 )
 def parse(
@@ -188,14 +192,15 @@ def parse(
     text: Plain = False,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Copy the input, with the model's heads in column 7."""
+    """Copy the input, with the model's heads in column 7. Other tagged text, such as word/TAG, comes out as CoNLL-U."""
     if k and decoder != "viterbi":
         raise SemiringError("-k ranks trees by probability, so it cannot go with --decoder minimum-risk")
     loaded = dmv.load(model)
     untagged = loaded.classes.clusters is not None
     if text and not untagged:
         raise SemiringError(f"{model} needs tags, and --text has none; tag the text, or train with --clusters")
-    column, sentences = conll.choose_column(_read(source, encoding, text), tags or loaded.column, untagged=untagged)
+    tags = tags or loaded.column
+    column, sentences = conll.choose_column(_read(source, encoding, text, tags), tags, untagged=untagged)
     loaded = replace(loaded, column=column)
     with Progress("Parsing") as bar:
         for batch in in_batches(sentences, k or 1):
@@ -324,5 +329,5 @@ def _clusters(size_or_file: str, encoding: str) -> int | dict[str, str]:
     return int(size_or_file) if size_or_file.isdecimal() else read_clusters(size_or_file, encoding)
 
 
-def _read(source: Path, encoding: str, text: bool) -> Iterable[Sentence]:
-    return conll.read_untagged(source, encoding) if text else read_conll(source, encoding)
+def _read(source: Path, encoding: str, text: bool, column: TagColumn | None = None) -> Iterable[Sentence]:
+    return conll.read_untagged(source, encoding) if text else SentenceFile(source, encoding=encoding).as_conll(column)

@@ -15,9 +15,9 @@ from tasks import parsing
 from tasks.cli.options import Encoding, Input, Json, Output, Restart, Scheduler, Tags, application, example, print_json
 from tasks.cli.training import training_run
 from tasks.files.model_file import is_model
+from tasks.files.sentences import Format, SentenceFile
 from tasks.files.text import InputError, place, read_lines
 from tasks.files.trees import parse_trees
-from tasks.tagging.formats import Format, SentenceFile
 
 logger = logging.getLogger(__name__)
 

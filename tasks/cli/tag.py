@@ -24,8 +24,8 @@ from tasks.cli.options import (
     print_json,
 )
 from tasks.cli.training import training_run
+from tasks.files.sentences import Entry, Format
 from tasks.files.text import check_output
-from tasks.tagging.formats import Entry, Format
 from tasks.tagging.options import MethodName, ModelName, Options, UnknownName
 from tasks.tagging.report import summary
 from tasks.tagging.tagger import BEAM, Decoder, chunks

@@ -86,7 +86,7 @@ class Model:
     def _decoder(self, text: Text) -> Decoder:
         encoded = self.classes.of(text)
         unknown = encoded == len(self.classes)
-        if unknown.sum() > max(len(encoded) / 2, 10):
+        if np.count_nonzero(unknown) > max(len(encoded) / 2, 2):
             tag = text.types[text.words[unknown.argmax()]][1]
             logger.warning("Most of these tags, such as %r, are new to the model; it knows %s.", tag, self._some_tags)
         return Decoder(text, encoded, self._scores, self.factors.punctuation)

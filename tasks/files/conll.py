@@ -18,6 +18,7 @@ _FULL_WIDTH = 10
 _WIDTHS = (6, 8, _FULL_WIDTH)  # CoNLL-X files may stop before the heads, or before the projective heads
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")  # a range, or an empty node
 _DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")  # CoNLL-U Plus
+_UNIVERSAL = frozenset(str.split("ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"))
 _NAMES = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC"
 
 
@@ -70,18 +71,31 @@ class Sentence:
         if replaced:
             padding = ["_"] * (_FULL_WIDTH - len(rows[0])) if max(replaced) >= len(rows[0]) else []
             rows = [row + padding for row in rows]
-            for column, values in replaced.items():
-                for row, value in zip(rows, values, strict=True):
-                    row[column] = str(value)
+            _replace(rows, replaced)
         lines = list(map("\t".join, rows))
         for before, line in reversed(self.others):
             lines.insert(before, line)
         return "\n".join(lines) + "\n\n"
 
 
-def sentence_of(words: Sequence[str], source: FilePath = "", line: int = 1) -> Sentence:
-    """A sentence of one or more words, with `_` in every other column."""
-    return Sentence([[str(n), word, *"________"] for n, word in enumerate(words, 1)], [], source, line)
+def sentence_of(
+    words: Sequence[str], source: FilePath = "", line: int = 1, filled: Mapping[int, Sequence[str]] | None = None
+) -> Sentence:
+    """A sentence of one or more words, with `_` in every other column that is not `filled`."""
+    rows = [[str(n), word, *"________"] for n, word in enumerate(words, 1)]
+    _replace(rows, filled or {})
+    return Sentence(rows, [], source, line)
+
+
+def _replace(rows: list[list[str]], columns: Mapping[int, Sequence[object]]) -> None:
+    for column, values in columns.items():
+        for row, value in zip(rows, values, strict=True):
+            row[column] = str(value)
+
+
+def column_for(tags: Iterable[str]) -> TagColumn:
+    """Where such tags belong."""
+    return "upos" if _UNIVERSAL.issuperset(tags) else "xpos"
 
 
 def read_conll(source: FilePath, encoding: str = "utf-8") -> Iterator[Sentence]:

@@ -4,8 +4,8 @@ model = tagging.train(word_tag_lists, model="crf")
 model.tag(word_lists)
 """
 
+from tasks.files.sentences import SentenceFile, read
 from tasks.tagging.evaluation import Ablation, Errors, Evaluation, ablate, evaluate
-from tasks.tagging.formats import SentenceFile, read
 from tasks.tagging.local_scorer import LocalScorer, LocalTagger
 from tasks.tagging.options import Options
 from tasks.tagging.report import write_report

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ import numpy as np
 from semiring import SemiringError, limits, parallel_map
 from semiring.loglinear import Array
 from semiring.training import History
-from tasks.files.conll import TagColumn
+from tasks.files.conll import TagColumn, column_for
 from tasks.files.model_file import save_model
 from tasks.files.text import FilePath
 from tasks.tagging.corpus import Text
@@ -32,9 +31,6 @@ BEAM = 5
 _DECODERS = get_args(Decoder)
 TOKENS_A_CHUNK = 32_768  # so that words repeat within a chunk, and sentences of one length share vector lanes
 _TOKENS_FOR_PAIRS = 512
-_UNIVERSAL = frozenset(
-    re.findall(r"\w+", "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X")
-)
 
 
 @dataclass(frozen=True)
@@ -166,7 +162,7 @@ class TrainedTagger(Tagger):
     @property
     def column(self) -> TagColumn:
         """Where this model's tags stand in a CoNLL file."""
-        return self.options.column or ("upos" if _UNIVERSAL.issuperset(self.tags) else "xpos")
+        return self.options.column or column_for(self.tags)
 
     def knows(self, words: Iterable[str]) -> Array:
         return np.fromiter(map(self._known.__contains__, words), bool)

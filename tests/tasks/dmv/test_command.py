@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tasks import dmv
+from tasks import dmv, tagging
 from tasks.dmv import conll
 from tasks.dmv.report import write_report
 from tasks.files.conll import read_conll
@@ -74,6 +74,27 @@ def test_untagged_text_needs_no_options(command, tmp_path):
     assert "Brown clusters" in command("dmv", "train", "text", "--text", "-o", "model", "--iterations", 2).stderr
     (tmp_path / "parsed").write_text(command("dmv", "parse", "model", "text", "--text").stdout)
     assert [is_projective_tree(sentence.heads()) for sentence in read_conll(tmp_path / "parsed")] == [True] * len(PAIRS)
+
+
+@pytest.mark.parametrize("between", [" ", "\n"])
+def test_a_tagger_can_feed_the_parser(command, saved, tmp_path, model, between):
+    tagger, words = tagging.train(PAIRS, "hmm"), [[word for word, _ in sentence] for sentence in PAIRS]
+    tagger.save(tmp_path / "tagger")
+    tagged = command("tag", "run", "tagger", "-", stdin="\n\n".join(map(between.join, words))).stdout
+    (tmp_path / "parsed").write_text(command("dmv", "parse", "model", "-", stdin=tagged).stdout)
+    pairs = [list(zip(*both, strict=True)) for both in zip(words, tagger.tag(words), strict=True)]
+    parsed = list(read_conll(tmp_path / "parsed"))
+    assert list(conll.tokens(parsed, "upos")) == pairs
+    assert [sentence.heads() for sentence in parsed] == model.parse(pairs)
+
+
+def test_tags_from_other_formats_keep_to_their_column(command, saved, tmp_path):
+    penn = "The/DT dog/NN barks/VBZ ./.\n"
+    command("dmv", "train", "-", "-o", "penn", stdin=penn)
+    assert dmv.load(tmp_path / "penn").column == "xpos"
+    assert command("dmv", "parse", "penn", "-", stdin=penn).stdout.startswith("1\tThe\t_\t_\tDT\t_\t2\t")
+    assert "such as 'DT', are new to the model" in command("dmv", "parse", "model", "-", stdin=penn).stderr
+    assert "line 2: found no tags" in command("dmv", "parse", "model", "-", stdin="\nThe dog barks\n", status=1).stderr
 
 
 def test_bad_input_is_named_by_line(command, saved, tmp_path):

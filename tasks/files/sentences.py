@@ -1,4 +1,4 @@
-"""Files of sentences to tag, or to train on. Each sentence can be written back in its own format with new tags."""
+"""Files of sentences, tagged or not. Each sentence can be written back in its own format with new tags."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from typing import Literal, TypeAlias, get_args
 
 from semiring import SemiringError, limits
 from tasks.files import conll
+from tasks.files.columns import TOKEN, Table, are_titles, starts_with_words
 from tasks.files.text import FilePath, InputError, place, read_lines
 from tasks.files.trees import REMARK, Tree, parse_trees
-from tasks.tagging.columns import TOKEN, Table, are_titles, starts_with_words
 
 Format: TypeAlias = Literal["conll", "columns", "slash", "trees", "text"]
 Lines: TypeAlias = Iterable[tuple[int, str]]
 
+_OPENING = 50  # sentences
 _GLIMPSE = 40  # lines that are not blank
 _CONLL_ROW = re.compile(r"\s*\d+(?:[-.]\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5,9}(?<= _)(?: |$)|(?: +\S+){5} +\d+ )")
 _TREE = re.compile(r"\s*\(\s*(?:[^\s()]*\s*\(\s*)*[^\s()]+\s+[^\s()]+(?:\)|\s*\)\s*[()])|\s*\(\S*\s*\(\S+\s+\S+\)")
@@ -77,8 +78,7 @@ class SentenceFile:
         if self.format == "columns":
             return self._columns()
         if self.format == "text" and self._gold and self._glimpse:
-            cause = "found no tags; expected CoNLL, a word and its tag on each line, word/TAG tokens, or Penn trees"
-            raise InputError(self._source, next(number for number, line in self._lines if line.strip()), cause)
+            raise self._no_tags()
         return itertools.starmap(self._line, self._lines)
 
     def tagged(self) -> Iterator[list[tuple[str, str]]]:
@@ -91,6 +91,25 @@ class SentenceFile:
         if not found:
             hint = f" in the {self._column} column; see --tags" if self.format == "conll" else ""
             raise InputError(self._source, None, f"there are no tagged words{hint}")
+
+    def as_conll(self, column: conll.TagColumn | None = None) -> Iterator[conll.Sentence]:
+        """The gold sentences. Tags from another format go in `column`, or else where the opening ones belong."""
+        is_wide = self.format == "columns" and self._table.width > 2
+        if self.format == "conll" or (is_wide and self._table.separator == "\t"):  # its reader names what is amiss
+            return conll.parse_conll(self._lines, self._source)
+        if is_wide:
+            raise self._no_tags()
+        entries = filter(len, self)
+        opening = list(itertools.islice(entries, _OPENING))
+        tagged = conll.TAG_COLUMNS[column or conll.column_for(tag for entry in opening for tag in entry.tags)]
+        return (
+            conll.sentence_of(entry.words, self._source, entry.line, {tagged: entry.tags})
+            for entry in itertools.chain(opening, entries)
+        )
+
+    def _no_tags(self) -> InputError:
+        cause = "found no tags; expected CoNLL, a word and its tag on each line, word/TAG tokens, or Penn trees"
+        return InputError(self._source, next(number for number, line in self._lines if line.strip()), cause)
 
     def _conll(self) -> Iterator[Entry]:
         column = conll.TAG_COLUMNS[self._column]
