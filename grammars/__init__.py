@@ -11,7 +11,7 @@ from grammars.labelled_dependency_trees import labelled_dependency_trees
 from grammars.segmentations import segmentations
 from grammars.span_trees import span_trees
 from grammars.sparse_pcfg import SparseGrammar, sparse_pcfg
-from grammars.tag_sequences import tag_sequences
+from grammars.tag_sequences import placed_tag_sequences, tag_sequences
 from grammars.trigram_trellis import CandidateTrellis, candidate_trellis, trigram_trellis
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "dmv",
     "edit_scripts",
     "labelled_dependency_trees",
+    "placed_tag_sequences",
     "segmentations",
     "span_trees",
     "sparse_pcfg",

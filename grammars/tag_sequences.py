@@ -17,8 +17,15 @@ def tag_sequences(g: semiring.Recurrence, emit: semiring.Table, transition: semi
     g.rule(tagging, where=n == 0)
     g.rule(state[0, tag], emit[0, tag], where=n > 0)
     for t in g.steps(1, n):
-        g.rule(state[t, tag], state[t - 1, previous], transition[previous, tag], emit[t, tag])
+        step = transition[previous, tag] if len(transition.shape) == 2 else transition[t, previous, tag]
+        g.rule(state[t, tag], state[t - 1, previous], step, emit[t, tag])
     g.rule(tagging, state[n - 1, tag], where=n > 0)
     g.exactly_one(emit, axis=0)
     g.exactly_one(state, axis=0)
     return tagging
+
+
+@semiring.builder(emit="batch n tags", transition="batch n tags tags", output=semiring.Listing("emit", value=1, key=0))
+def placed_tag_sequences(g: semiring.Recurrence, emit: semiring.Table, transition: semiring.Table) -> Any:
+    """The same with transition[position, previous, next], a table for the step into each position but the first."""
+    return tag_sequences.function(g, emit, transition)

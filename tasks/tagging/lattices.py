@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import semiring
-from grammars import CandidateTrellis, tag_sequences
+from grammars import CandidateTrellis, placed_tag_sequences, tag_sequences
 from semiring.loglinear import Array
 from tasks.tagging.corpus import Text
 
@@ -104,9 +104,8 @@ class Chain:
     def pair_marginals(self) -> Array:
         shape, lengths = (len(self.emit), *self.transition.shape), self.text.lengths
         transition = semiring.Packed(np.broadcast_to(self.transition, shape), lengths)
-        return _placed_transitions(semiring.Packed(self.emit, lengths), transition).marginals("transition")[
-            "transition"
-        ]
+        graph = placed_tag_sequences(semiring.Packed(self.emit, lengths), transition)
+        return graph.marginals("transition")["transition"]
 
     def allows(self, tags: Array) -> Array:
         return tags >= 0
@@ -119,21 +118,6 @@ class Chain:
 
 
 Lattice: TypeAlias = Trellis | Chain
-
-
-@semiring.builder(emit="batch n tags", transition="batch n tags tags")
-def _placed_transitions(g: semiring.Recurrence, emit: semiring.Table, transition: semiring.Table) -> Any:
-    """`tag_sequences` with a table of transitions into each position, whose marginals are then not summed."""
-    n, tags = emit.shape
-    state, tagging = g.items("state", n, tags), g.items("tagging")
-    tag, previous = g.index(tags), g.index(tags)
-    g.rule(state[0, tag], emit[0, tag], where=n > 0)
-    for t in g.steps(1, n):
-        g.rule(state[t, tag], state[t - 1, previous], transition[t, previous, tag], emit[t, tag])
-    g.rule(tagging, state[n - 1, tag], where=n > 0)
-    g.exactly_one(emit, axis=0)
-    g.exactly_one(state, axis=0)
-    return tagging
 
 
 @semiring.compiled

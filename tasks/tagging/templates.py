@@ -122,7 +122,7 @@ class Templates(NamedTuple):
 
     def keys_of_words(self, described: Array) -> Array:
         """keys[word, template], for templates that look at nothing but the word itself."""
-        return _conjoin(described, np.arange(len(described), dtype=np.int32).reshape(-1, 1), self.parts, self.rows)
+        return _conjoin_own(described, self.parts, self.rows)
 
 
 OF_WORD, IN_CONTEXT = Templates.of(_OF_WORD), Templates.of(_IN_CONTEXT, first=len(_OF_KNOWN_WORD))
@@ -147,8 +147,7 @@ def _scores(
     parts: Array,
     rows: Array,
 ) -> Array:
-    words = np.arange(len(described), dtype=np.int32).reshape(-1, 1)
-    of_words = score_templates(model, _conjoin(described, words, word_parts, word_rows))
+    of_words = score_templates(model, _conjoin_own(described, word_parts, word_rows))
     views, scores = _views(tokens, lengths, described, offsets), np.empty((len(tokens), of_words.shape[1]), np.float32)
     for first in range(0, len(tokens), _BLOCK):
         in_context = score_templates(model, _conjoin(described, views[first : first + _BLOCK], parts, rows))
@@ -178,6 +177,11 @@ def _views(tokens: Array, lengths: Array, described: Array, offsets: Array) -> A
                 word = tokens[np.uint64(seen)] if first <= seen < stop else -1
                 views[np.uint64(token), view] = -2 - style if offset == _STYLE else word
     return views
+
+
+@compiled
+def _conjoin_own(described: Array, parts: Array, templates: Array) -> Array:
+    return _conjoin(described, np.arange(len(described), dtype=np.int32).reshape(-1, 1), parts, templates)
 
 
 @compiled

@@ -47,6 +47,12 @@ def tag_sequences(emit, transition):
         )
 
 
+def placed_tag_sequences(emit, transition):
+    for tags in product(range(emit.shape[1]), repeat=len(emit)):
+        steps = sum(transition[t, *pair] for t, pair in enumerate(pairwise(tags), 1))
+        yield Scored(tags, steps + sum(emit[cell] for cell in enumerate(tags)))
+
+
 def trigram_trellis(emit, transition):
     boundary = emit.shape[1]
     for tags in product(range(boundary), repeat=len(emit)):

@@ -56,6 +56,7 @@ CONTRACTS = {
     "labelled_dependency_trees": arguments(
         grammars.labelled_dependency_trees, {"n": range(4), "labels": 2}, single_root=st.booleans()
     ),
+    "placed_tag_sequences": arguments(grammars.placed_tag_sequences, {"tags": 3}),
     "segmentations": arguments(grammars.segmentations, {"n": range(5), "widths": [2, 3], "labels": 2}),
     "span_trees": arguments(grammars.span_trees, {"labels": 2}),
     "sparse_pcfg": arguments(grammars.sparse_pcfg, {"tags": 2, "phrases": 2, "rules": 6}, grammar=GRAMMAR),
