@@ -43,7 +43,7 @@ def alignments(
     rest = g.items("rest", n + source[1], m + 1 + target[1])  # a link that runs past an end finds no item there
     g.rule(rest[n, m])
     for i in g.steps(n, -1, -1):
-        j, a, b = g.index(*_band(n, m, i, source, target)), g.index(a0, source[1] + 1), g.index(b0, target[1] + 1)
+        j, a, b = g.index(*band(n, m, i, source, target)), g.index(a0, source[1] + 1), g.index(b0, target[1] + 1)
         k = len(insertions) + (a - a0) * targets + b - b0
         g.rule(rest[i, j], weight[segment[i, j, k]], rest[i + a, j + b], where=i < n)
         for j in g.steps(m - 1, -1, -1) if insertions else ():
@@ -52,7 +52,7 @@ def alignments(
     return rest[0, 0]
 
 
-def _band(n: Any, m: Any, i: Any, source: Range, target: Range) -> tuple[Any, Any]:
+def band(n: Any, m: Any, i: Any, source: Range, target: Range) -> tuple[Any, Any]:
     """The range of j that can go with i."""
     fewest = target[0] // source[1]  # target symbols for each source symbol
     first, last = fewest * i, m - fewest * (n - i)

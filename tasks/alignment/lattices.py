@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import grammars
 import semiring
+from grammars.alignments import Range, band
 from grammars.numbering import find_slot
 from tasks.alignment.links import Links
 from tasks.alignment.ranges import Ranges
@@ -83,11 +84,14 @@ class Batch:
         sizes = ranges.segments(self.lengths)
         segment, cells = np.empty(sizes.sum(), np.int32), np.empty((sizes.max(), 4), np.uint32)
         stand_ins = len(links.keys) + np.arange(len(cells), dtype=np.int32) % (_STAND_INS * len(ranges.shapes))
-        shapes, band = np.array(ranges.shapes), ranges.band(*self.lengths.max(axis=0))
+        shapes, sides = np.array(ranges.shapes), (ranges.source, ranges.target)
         table = (links.grid, links.numbering.slots, links.numbering.keys)
-        _fill(segment, cells, stand_ins, self.lengths, self.source, self.target, shapes, band, *table)
+        _fill(segment, cells, stand_ins, self.lengths, self.source, self.target, shapes, sides, *table)
         packed = semiring.Packed(segment.reshape(-1, len(shapes)), self.lengths)
         return grammars.alignments(weights.log_weight, packed, source=ranges.source, target=ranges.target)
+
+
+_band = semiring.compiled(band)
 
 
 @semiring.compiled
@@ -99,7 +103,7 @@ def _fill(
     source: NDArray[np.int32],
     target: NDArray[np.int32],
     shapes: NDArray[np.int64],
-    band: NDArray[np.int64],
+    ranges: tuple[Range, Range],
     grid: NDArray[np.int32],
     slots: NDArray[np.int32],
     keys: NDArray[np.int64],
@@ -115,8 +119,8 @@ def _fill(
             for k in range(len(shapes)):
                 a, b = shapes[k, 0], shapes[k, 1]
                 for i in range(n + 1 - a):
-                    first = max(band[i, 0], m - b - band[n - i - a, 1])
-                    for j in range(first, min(band[i, 1], m - b - band[n - i - a, 0]) + 1):
+                    (first, stop), (next_first, next_stop) = _band(n, m, i, *ranges), _band(n, m, i + a, *ranges)
+                    for j in range(max(first, next_first - b), min(stop, next_stop - b)):
                         cells[live, 0] = place = (i * (m + 1) + j) * len(shapes) + k
                         cells[live, 1], cells[live, 2] = i * source.shape[1] + a, j * target.shape[1] + b
                         cells[live, 3] = stand_ins[place]

@@ -58,10 +58,3 @@ class Ranges:
         return "no alignment joins {} source and {} target symbols by links of {}-{} and {}-{}".format(
             source_length, target_length, *self.source, *self.target
         )
-
-    def band(self, source_length: int, target_length: int) -> NDArray[np.int64]:
-        """For 0 to `source_length` source symbols, bounds on the number of target symbols that links join to them."""
-        length = np.arange(source_length + 1)
-        fewest = -(-length // self.source[1]) * self.target[0]
-        most = length // self.source[0] * self.target[1] if self.source[0] else np.full_like(length, target_length)
-        return np.stack([fewest, most], axis=1)

@@ -1,7 +1,7 @@
 """A log of each EM iteration, for watching the algorithm work."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
@@ -12,9 +12,11 @@ import semiring
 from semiring.training import Iteration
 from tasks.alignment.corpus import Corpus, Shard
 from tasks.alignment.lattices import Weights
-from tasks.alignment.model import SHOWN, Aligner, exponents
+from tasks.alignment.model import SHOWN, Aligner
 from tasks.alignment.notation import alignment_text, symbols_text
 from tasks.files.probabilities import format_probability
+
+Array = NDArray[np.float64]
 
 SMALL_CORPUS = 20  # pairs; a larger one has no table, and few changes, in its trace
 _FEW_CHANGES = 5
@@ -30,34 +32,34 @@ class Trace:
 class TraceWriter:
     """The EM loop calls it after each iteration."""
 
-    def __init__(self, trace: Trace, corpus: Corpus, start: Aligner) -> None:
-        self._trace, self._corpus, self._start = trace, corpus, start
-        self._exponents, self._shapes = exponents(start.links, start.length_penalty), start.links.shapes()
+    def __init__(self, trace: Trace, corpus: Corpus, start: Aligner, weigh: Callable[[Array, int], Weights]) -> None:
+        """`weigh` is the E-step's, so that the lattices which the shards keep for it serve here too."""
+        self._trace, self._corpus, self._start, self._weigh = trace, corpus, start, weigh
         self._firsts = np.cumsum([0, *(len(shard.places) for shard in corpus.shards)])
         self._order = np.argsort(np.concatenate([shard.places for shard in corpus.shards]), kind="stable")
         self._sources: dict[str, None] = {}
-        self._previous: list[NDArray[np.int32]] | None = None
+        self._previous: list[NDArray[np.int8]] | None = None
 
-    def __call__(self, iteration: Iteration[NDArray[np.float64]]) -> None:
+    def __call__(self, iteration: Iteration[Array]) -> None:
         for line in self._lines(iteration):
             print(line, file=self._trace.file)
 
-    def _lines(self, iteration: Iteration[NDArray[np.float64]]) -> Iterator[str]:
+    def _lines(self, iteration: Iteration[Array]) -> Iterator[str]:
         small = len(self._order) <= SMALL_CORPUS
         yield f"iteration {iteration.number} -----"
         if self._trace.alignments:
             yield from self._listing(dataclasses.replace(self._start, log_probability=iteration.before))
 
-        weights = Weights.of(self._corpus.links, self._exponents * iteration.before).with_exact_ties
-        best = list(semiring.parallel_map(lambda shard: _best_links(shard, weights), self._corpus.shards))
+        weights = self._weigh(iteration.before, iteration.number).with_exact_ties
+        best = list(semiring.parallel_map(lambda shard: _best_shapes(shard, weights), self._corpus.shards))
         old, self._previous = self._previous or best, best
-        differs = np.concatenate([(then != now).any(axis=1) for then, now in zip(old, best, strict=True)])
+        differs = np.concatenate([(then != now).any(axis=(1, 2)) for then, now in zip(old, best, strict=True)])
         changed = self._order[differs[self._order]]
         for index in changed if small else changed[:_FEW_CHANGES]:
             shard, member = self._locate(index)
             pair = self._corpus.pair(self._corpus.shards[shard], member)
             yield from map(symbols_text, pair)
-            yield " --> ".join(self._text(links[shard][member]) for links in (old, best))
+            yield " --> ".join(self._text(shapes[shard][member]) for shapes in (old, best))
         yield f"corpus prob= {format_probability(iteration.objective, _DIGITS)}  changed = {len(changed)}"
 
         after = dataclasses.replace(self._start, log_probability=iteration.after)
@@ -70,10 +72,8 @@ class TraceWriter:
         shard = int(np.searchsorted(self._firsts, index, side="right")) - 1
         return shard, int(index - self._firsts[shard])
 
-    def _text(self, links: NDArray[np.int32]) -> str:
-        return alignment_text(
-            tuple(map(tuple, self._shapes[links[links >= 0]].tolist())), self._start.links.ranges.source
-        )
+    def _text(self, shapes: NDArray[np.int8]) -> str:
+        return alignment_text(tuple((a, b) for a, b in shapes.tolist() if a or b), self._start.links.ranges.source)
 
     def _listing(self, model: Aligner) -> Iterator[str]:
         for shard, member in map(self._locate, self._order):
@@ -101,9 +101,9 @@ class TraceWriter:
             yield f"{(source or '*e*') + '|->':6} {'  '.join(entries)}"
 
 
-def _best_links(shard: Shard, weights: Weights) -> NDArray[np.int32]:
-    """A row for each pair: the links of its best alignment, and then -1."""
-    uses = shard.batch.lattices(weights).best().uses("weight")
-    rows = np.full((len(shard.places), shard.batch.lengths.sum(axis=1).max()), -1, np.int32)
-    rows[np.arange(rows.shape[1]) < np.diff(uses.starts)[:, None]] = uses.indices[:, 0]
+def _best_shapes(shard: Shard, weights: Weights) -> NDArray[np.int8]:
+    """[pair, link, side]: the shapes of each pair's best alignment, and then zeros. Links' numbers do not last."""
+    starts, used = shard.lattices(weights).best().uses("weight")
+    rows = np.zeros((len(shard.places), shard.batch.lengths.sum(axis=1).max(), 2), np.int8)
+    rows[np.arange(rows.shape[1]) < np.diff(starts)[:, None]] = weights.shapes[used[:, 0]]
     return rows

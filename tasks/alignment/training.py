@@ -71,7 +71,7 @@ def train(
         iterations=iterations,
         tolerance=tolerance,
         prepare=steps.weigh,
-        on_iteration=None if trace is None else TraceWriter(trace, corpus, start),
+        on_iteration=None if trace is None else TraceWriter(trace, corpus, start, steps.weigh),
         description="Aligning",
         client=client,
         checkpoint=checkpoint,
