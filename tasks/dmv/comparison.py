@@ -5,10 +5,12 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 from semiring import SemiringError
 from tasks.dmv.charts import log_likelihood
+from tasks.dmv.classes import Classes
 from tasks.dmv.evaluation import Evaluation, evaluate
 from tasks.dmv.grammar import Grammar
 from tasks.dmv.model import Model
@@ -71,7 +73,40 @@ class Outcome:
     test: Evaluation | None
 
 
-def compare(name: str, options: Options, train: Corpus, test: Corpus, max_length: int) -> Outcome:
+@dataclass(frozen=True)
+class Comparison:
+    """Several runs on one corpus, and the ways to choose among them."""
+
+    outcomes: Sequence[Outcome]
+
+    @cached_property
+    def peers(self) -> list[Outcome]:
+        """The runs whose likelihoods can be compared: those on plain tags, or else those with the first's classes."""
+        chosen = next((outcome for outcome in self.outcomes if outcome.plain), self.outcomes[0]).model.classes
+
+        def is_peer(classes: Classes) -> bool:
+            return classes.members == chosen.members and classes.clusters == chosen.clusters
+
+        return [outcome for outcome in self.outcomes if is_peer(outcome.model.classes)]
+
+    @property
+    def likeliest(self) -> Outcome:
+        return max(self.peers, key=lambda outcome: outcome.train_log_likelihood)
+
+    @property
+    def train_oracle(self) -> Outcome:
+        return max(self.outcomes, key=lambda outcome: _accuracy(outcome.train))
+
+    @property
+    def test_oracle(self) -> Outcome:
+        return max(self.outcomes, key=lambda outcome: _accuracy(outcome.test))
+
+
+def _accuracy(evaluation: Evaluation | None) -> float:
+    return 0.0 if evaluation is None else evaluation.no_punctuation.system or 0.0
+
+
+def measure(name: str, options: Options, train: Corpus, test: Corpus, max_length: int) -> Outcome:
     """Train on the sentences alone, and only then score against the heads."""
     options = replace(options, max_length=options.max_length or max_length)
     grammars: defaultdict[int, list[Grammar]] = defaultdict(list)

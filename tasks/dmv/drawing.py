@@ -12,6 +12,7 @@ from tasks.dmv.text import Sentence, Text
 
 _MOST_STATES = 40
 _LEAST_DEPENDENTS = 0.1  # a leaf gets no row
+_LEAST_PROBABILITY = 0.005  # less would print as 0.00
 _SIDES = {"left": LEFT, "right": RIGHT}
 
 
@@ -22,21 +23,18 @@ def describe(model: Model, top: int = 4) -> str:
 
     def likeliest(probabilities: Reals) -> str:
         order = np.argsort(-probabilities, kind="stable")[:top]
-        return "  ".join(
-            f"{names[state]} {probabilities[state]:.2f}" for state in order if probabilities[state] >= 0.005
-        )
+        shown = order[probabilities[order] >= _LEAST_PROBABILITY]
+        return "  ".join(f"{names[state]} {probabilities[state]:.2f}" for state in shown)
 
     width = max(4, *map(len, names))
     lines = [f"root: {likeliest(root)}", "", f"{'head':{width}}  side   P(first)  P(another)  dependents"]
     for state in _commonest(model):
         for name, side in _SIDES.items():
             first, later = decide[state, side, FIRST, GO], decide[state, side, LATER, GO]
-            rest = (
-                f"  {later:10.2f}  {likeliest(expected[state, side] / expected[state, side].sum())}"
-                if first >= 0.005
-                else ""
-            )
-            lines.append(f"{names[state] if side == LEFT else '':{width}}  {name:5}  {first:8.2f}{rest}")
+            line = f"{names[state] if side == LEFT else '':{width}}  {name:5}  {first:8.2f}"
+            if first >= _LEAST_PROBABILITY:
+                line += f"  {later:10.2f}  {likeliest(expected[state, side] / expected[state, side].sum())}"
+            lines.append(line)
     return "\n".join(lines)
 
 
@@ -46,16 +44,15 @@ def draw_grammar(model: Model, path: FilePath) -> None:
 
     from semiring import drawing
 
-    states = _commonest(model)[:_MOST_STATES]
-    names = [_state_names(model)[state] for state in states]
+    names, states = _state_names(model), _commonest(model)[:_MOST_STATES]
     root, expected = model.grammar.probabilities.root, _expected_dependents(model)
-    heads = [place for place, state in enumerate(states) if expected[state].sum() >= _LEAST_DEPENDENTS]
+    heads = [state for state in states if expected[state].sum() >= _LEAST_DEPENDENTS]
     picture = drawing.picture(3.5 + 0.17 * len(states), 3.5 + 0.34 * len(heads))
     for axes, (name, side) in zip(picture.figure.subplots(2), _SIDES.items(), strict=True):
         drawing.heat_map(
-            np.vstack((root[states], expected[states, side][heads][:, states])),
-            ["(root)", *(names[place] for place in heads)],
-            names,
+            np.vstack((root[states], expected[heads, side][:, states])),
+            ["(root)", *(names[state] for state in heads)],
+            [names[state] for state in states],
             row_title="head",
             column_title=f"dependent on the {name}",
             legend="expected dependents",
@@ -90,6 +87,7 @@ def _commonest(model: Model) -> list[int]:
 
 
 def _state_names(model: Model) -> list[str]:
+    """A state is a class; or, where that was split, one of its subclasses, as in NOUN/2."""
     return [
         f"{member}/{choice + 1}" if (states >= 0).sum() > 1 else str(member)
         for member, states in zip(model.classes.members, model.grammar.states_of_class, strict=True)

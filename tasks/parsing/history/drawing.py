@@ -36,6 +36,7 @@ def _text(text: str) -> _Block:
 
 
 def _labelled(block: _Block, text: str) -> _Block:
+    """With the text on top, middle over middle."""
     label = _text(text)
     middle = max(block.middle, label.middle)
     width = middle + max(block.width - block.middle, label.width - label.middle)
@@ -48,6 +49,7 @@ def _labelled(block: _Block, text: str) -> _Block:
 
 
 def _raised(block: _Block, height: int, stem: str) -> _Block:
+    """Made up to this height, with a stem above its middle."""
     line = (" " * block.middle + stem).ljust(block.width)
     return _Block(block.lines + [line] * (height - len(block.lines)), block.width, block.middle)
 
@@ -61,6 +63,13 @@ def _phrase(node: Tree, children: list[_Block | str]) -> _Block:
     if node.is_tag:
         return _labelled(blocks[0], node.label)
     height = max(len(block.lines) for block in blocks)
+    lines = _side_by_side([_raised(block, height, "│") for block in blocks])
+    bar = _bar(blocks)
+    return _labelled(_Block([*lines, *bar.lines], bar.width, bar.middle), node.label)
+
+
+def _bar(blocks: Sequence[_Block]) -> _Block:
+    """The line that joins the stems of blocks that stand side by side."""
     stems, width = [], -_GAP
     for block in blocks:
         stems.append(width + _GAP + block.middle)
@@ -71,5 +80,4 @@ def _phrase(node: Tree, children: list[_Block | str]) -> _Block:
     for stem in stems:
         bar[stem] = "┌" if stem == first else "┐" if stem == last else "┬"
     bar[middle] = "│" if first == last else "┼" if middle in stems else "┴"
-    lines = _side_by_side([_raised(block, height, "│") for block in blocks])
-    return _labelled(_Block([*lines, "".join(bar)], width, middle), node.label)
+    return _Block(["".join(bar)], width, middle)
