@@ -1,5 +1,6 @@
 """Telling the user why a first run is slow."""
 
+import functools
 import logging
 from collections.abc import Callable
 
@@ -10,11 +11,10 @@ logger = logging.getLogger(__name__)
 
 class _FirstCompilation(event.Listener):
     def __init__(self, action: Callable[[], None]) -> None:
-        self._pending = [action]
+        self._once = functools.cache(action)
 
     def on_start(self, _: event.Event) -> None:
-        while self._pending:
-            self._pending.pop()()
+        self._once()
 
     def on_end(self, _: event.Event) -> None:
         """numba requires this method; there is nothing to do at the end."""

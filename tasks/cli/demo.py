@@ -21,13 +21,18 @@ _REHEARSED = "tag"
 @app.command(epilog=example("semiring demo"))
 def demo() -> None:
     """Train and run a dependency parser, a tagger and an aligner on the small samples in the package."""
-    ahead: list[subprocess.Popen[bytes]] = []
+    rehearsal: subprocess.Popen[bytes] | None = None
+
+    def rehearse() -> None:
+        nonlocal rehearsal
+        rehearsal = _rehearsal(_REHEARSED)
+
     if semiring.thread_count() > 1:
-        at_first_compilation(lambda: ahead.append(_rehearsal(_REHEARSED)))
+        at_first_compilation(rehearse)
     for name, heading in _PARTS.items():
         print(heading, "=" * len(heading), sep="\n", flush=True)
-        for process in ahead if name == _REHEARSED else ():
-            process.wait()
+        if rehearsal is not None and name == _REHEARSED:
+            rehearsal.wait()
         importlib.import_module(f"tasks.cli.{name}").demo()
         print(flush=True)
     print("To use your own data, start from `semiring --help`.")
