@@ -210,11 +210,11 @@ class Emitter(Code):
     def equal(self, a: Any, b: Any) -> Int:
         return Int(self.builder, self.builder.fcmp_ordered("==", a, b))
 
+    def greater(self, a: Any, b: Any) -> Int:
+        return Int(self.builder, self.builder.fcmp_ordered(">", a, b))
+
     def added(self, a: Any, b: Any) -> Any:
         return self.builder.fadd(a, b)
-
-    def subtracted(self, a: Any, b: Any) -> Any:
-        return self.builder.fsub(a, b)
 
     def multiplied(self, a: Any, b: Any) -> Any:
         return self.builder.fmul(a, b)
@@ -231,7 +231,10 @@ class Emitter(Code):
         return builder.bitcast(builder.or_(kept, other), self.floats)
 
     def larger(self, a: Any, b: Any) -> Any:
-        return self.builder.select(self.builder.fcmp_ordered(">", a, b), a, b)
+        return self.where(self.greater(a, b), a, b)
+
+    def smaller(self, a: Any, b: Any) -> Any:
+        return self.where(self.greater(b, a), a, b)
 
     def replay(self, formula: Formula, *arguments: Sequence[Any]) -> list[Any]:
         return self.replay_each(formula, [arguments])[0]

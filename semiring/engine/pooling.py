@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from semiring.engine.control import Int, Slot
 from semiring.engine.edges import Cell, runs_into
 from semiring.engine.forms import Outline
-from semiring.engine.kernels import Value
 from semiring.engine.lanes import Emitter
-from semiring.engine.records import ABSENT
 from semiring.engine.walk import Walk
 
 
@@ -27,8 +25,8 @@ class PooledWalk(Walk):
         """Emit what fills in the entry at this address, by going through `edges`."""
         raise NotImplementedError
 
-    def edges(self, item: Cell, entry: Int) -> Iterator[tuple[Int, list[Value]]]:
-        """Within a loop over the item's edges: one's number, and the values of its operands."""
+    def edges(self, item: Cell, entry: Int) -> Iterator[tuple[Int, list[Cell]]]:
+        """Within a loop over the item's edges: one's number, and its operands."""
         code, search, count = self.code, self.record.search, Slot(self.code)
         start = search["pool_size"] + self.header_words
         for run in runs_into(code, self.outline, item):
@@ -36,7 +34,7 @@ class PooledWalk(Walk):
             count.set(first + run.size)
             self.record.require_room(start + count.get() * self.edge_words)
             with code.loop(code.integer(0), run.size) as edge:
-                yield first + edge, [self.value(cell) for cell in run.operands(edge) if cell.kind != ABSENT]
+                yield first + edge, run.operands(edge)
         entry[0], search["pool_size"] = count.get(), start + count.get() * self.edge_words
 
     def entry_of(self, item: Cell) -> Int:

@@ -101,8 +101,8 @@ and one each over the `host`, which lie `guests` words into the scratch. A `prob
 on each `lane` of each block; with `is_filled`, in charts that an earlier call left.
 """
 SEARCH = fields(
-    "address kernel detour_kernel streams room found stack pool detours options ranked queue "
-    "entries wanted seed owner count kept forgotten pool_size detour_count option_count loss"
+    "address kernel detour_kernel streams room found stack pool detours waiting options ranked queue "
+    "entries wanted seed owner count kept forgotten pool_size detour_count option_count score"
 )
 """What a search works with. For each input there follow the address of its uses, and how many those are so far.
 

@@ -14,7 +14,7 @@ from semiring.engine.forms import Outline
 from semiring.engine.lanes import Emitter
 from semiring.engine.machine_code import compile_kernel
 from semiring.engine.pooling import PooledWalk
-from semiring.engine.records import HEADER
+from semiring.engine.records import ABSENT, HEADER
 
 _COUNTED = 10  # so few totals are quicker to count than to halve, since no step waits for the one before
 _GOLDEN_STEP = 0x9E3779B97F4A7C15
@@ -41,7 +41,8 @@ class _Sampler(PooledWalk):
     def open(self, item: Cell, entry: Int) -> None:
         code, algebra = self.code, self._algebra
         total, inverse = code.variable(code.constant(0)), code.replay(algebra.seed, self.value(item))
-        for edge, values in self.edges(item, entry):
+        for edge, operands in self.edges(item, entry):
+            values = [self.value(cell) for cell in operands if cell.kind != ABSENT]
             share = functools.reduce(functools.partial(code.replay, algebra.arithmetic.times), [*values, inverse])
             code.write(total, code.added(code.read(total), *code.replay(algebra.floats, share)))
             code.store(code.read(total), entry, edge + 1, 0)

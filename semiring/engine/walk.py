@@ -29,7 +29,7 @@ class Walk:
         self.goal = item_at(code, outline, code.step)
         self._chart, self._shared = (Space(code, code.integer(space)) for space in (INSIDE, SHARED_INSIDE))
         self._lanes, self._lane = self.record.call["lanes"], self.record.call["lane"]
-        self._stack, self._depth = self.record.search["stack"], Slot(code)
+        self._stack, self.depth = self.record.search["stack"], Slot(code)
         self._item = [Slot(code) for _ in range(2 + outline.item_rank)]
         self._visit, self._pop = code.label(), code.label()
 
@@ -59,11 +59,12 @@ class Walk:
         for k in (*range(last_item), *range(len(operands) - 1, max(last_item, 0) - 1, -1)):
             cell = operands[k]
             with self.code.when(cell.is_real or self.code.integer(0).is_zero()):
-                entry = self._entry(cell)
                 if k > last_item:
-                    self.use(cell.sources[0].input, entry[1:])
+                    self.use(cell.sources[0].input, self._entry(cell)[1:])
+                elif k == last_item:
+                    self._go_to(self._entry(cell))
                 else:
-                    (self._go_to if k == last_item else self._push)(entry)
+                    self.push(cell)
         self.code.jump(self._pop)
 
     def read_derivation(self, score: Any) -> None:
@@ -74,7 +75,7 @@ class Walk:
         first_rule, number, *coordinates = (slot.get() for slot in self._item)
         self.choose_edge(Cell(number, coordinates, first_rule))
         code.place(self._pop)
-        with code.when(~self._depth.get().is_zero()):
+        with code.when(~self.depth.get().is_zero()):
             self._take_top()
         self.record.reverse()
         self.record.finish(code.read(score))
@@ -86,14 +87,14 @@ class Walk:
         return [self.code.integer(-1 - cell.sources[0].input), *indices]
 
     def _top(self) -> Int:
-        return self._stack + self._depth.get() * (8 * stack_width(self.outline))
+        return self._stack + self.depth.get() * (8 * stack_width(self.outline))
 
-    def _push(self, entry: list[Int]) -> None:
-        self.record.require_room(self._depth.get())
+    def push(self, cell: Cell) -> None:
+        self.record.require_room(self.depth.get() + 1)
         top = self._top()
-        for column, field in enumerate(entry):
+        for column, field in enumerate(self._entry(cell)):
             top[column] = field
-        self._depth.set(self._depth.get() + 1)
+        self.depth.set(self.depth.get() + 1)
 
     def _go_to(self, entry: list[Int]) -> None:
         for slot, field in zip(self._item, entry, strict=False):
@@ -102,7 +103,7 @@ class Walk:
 
     def _take_top(self) -> None:
         code = self.code
-        self._depth.set(self._depth.get() - 1)
+        self.depth.set(self.depth.get() - 1)
         top = self._top()
         with code.when(~top[0].less(0)):
             self._go_to([top[column] for column in range(len(self._item))])

@@ -86,6 +86,21 @@ def test_kbest_of_a_chain_equals_sorting():
     assert [tuple(tags.output) for tags in found] == [tags.output for tags in wanted]
 
 
+@pytest.mark.parametrize("huge", [1e9, 1e18, -1e18])
+@pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.parametrize("cell", [(0, 1), (2, 3), (4, 2)])
+def test_a_huge_weight_costs_no_digits_to_the_derivations_without_it(huge, explicit, cell):
+    arc = normal(6, 6)
+    arc[cell] = huge
+    graph = grammars.dependency_trees(arc)
+    graph = Hypergraph.from_networkx(graph.to_networkx()) if explicit else graph
+    found = graph.kbest(10**6)
+    sums = [math.fsum(graph.inputs[name][c] for name, cells in tree.cells.items() for c in cells) for tree in found]
+    assert len(found) == graph.count()
+    assert [tree.score for tree in found] == pytest.approx(sums, rel=1e-14, abs=1e-14)
+    assert sums == pytest.approx(sorted(sums, reverse=True), rel=1e-14, abs=1e-14)
+
+
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_a_beam_keeps_the_best_items_at_each_position(width):
     emit, transition = normal(11, 12, 6), 2 * normal(6, 6)
