@@ -16,7 +16,7 @@ State = TypeVar("State")
 
 _SUFFIX = ".stage"
 _LEAST_SECONDS = 0.2  # less work than this is not worth a write
-_WORK_PER_SAVE = 10  # so that saving takes at most a tenth of the time
+_WORK_PER_SAVE = 50  # so that saving takes at most a fiftieth of the time
 
 logger = logging.getLogger(__name__)
 
