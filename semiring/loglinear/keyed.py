@@ -16,24 +16,29 @@ def keyed_model(index: KeyIndex, layout: Layout, weights: Array) -> tuple[Any, .
     """What `score_keys` needs. The index's keys are the layout's first attributes."""
     layout.check(weights)
     if layout.pairs is None:
-        return index.slots, layout.labels, weights.reshape(-1, layout.labels), None
-    return index.slots, layout.labels, None, (layout.pairs.starts, layout.pairs.columns, weights)
+        return index.slots, layout.labels, weights, weights.reshape(-1, layout.labels), None
+    return index.slots, layout.labels, weights, None, (layout.pairs.starts, layout.pairs.columns)
 
 
 @compiled
-def score_keys(model: tuple[Any, ...], starts: Array, keys: Array) -> Array:
-    """float32 scores[row, label], where row r has `keys[starts[r]:starts[r + 1]]`. The starts are not checked."""
-    return _score_keys(starts, keys, *model)
+def score_keys(model: tuple[Any, ...], starts: Array, keys: Array, values: Array | None) -> Array:
+    """scores[row, label] in the weights' precision, where row r has `keys[starts[r]:starts[r + 1]]`.
+
+    Each key is worth its entry in `values`, or else 1. The starts are not checked.
+    """
+    return _score_keys(starts, keys, values, *model)
 
 
 @compiled
-def _score_keys(starts: Array, keys: Array, slots: Array, labels: int, table: Any, pairs: Any) -> Array:
+def _score_keys(
+    starts: Array, keys: Array, values: Any, slots: Array, labels: int, weights: Array, table: Any, pairs: Any
+) -> Array:
     """numba leaves out the branch whose argument is None."""
-    columns, scores = find_keys(keys, slots, np.bool_(False)), np.zeros((len(starts) - 1, labels), np.float32)
+    columns, scores = find_keys(keys, slots, np.bool_(False)), np.zeros((len(starts) - 1, labels), weights.dtype)
     if table is not None:
-        score_table(starts, columns, None, table, scores)
+        score_table(starts, columns, values, table, scores)
     if pairs is not None:
-        score_pairs(starts, columns, None, pairs[0], pairs[1], pairs[2], scores)
+        score_pairs(starts, columns, values, pairs[0], pairs[1], weights, scores)
     return scores
 
 

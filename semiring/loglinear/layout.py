@@ -64,6 +64,12 @@ class Layout:
             return np.divmod(weights, self.labels)
         return np.searchsorted(self.pairs.starts, weights, side="right") - 1, self.pairs.columns[weights]
 
+    def only(self, weights: Array) -> tuple[Array, Layout]:
+        """The attributes that have one of the weights with these rising indices, and the layout of just those."""
+        attribute, label = self.coordinates(weights)
+        kept, attribute = np.unique(attribute, return_inverse=True)
+        return kept, Layout.of_pairs(len(kept), self.labels, attribute, label)
+
     def scores(self, weights: Array, rows: Rows) -> Array:
         """scores[row, label] = v · f(row, label), in the weights' own precision."""
         self.check(weights)

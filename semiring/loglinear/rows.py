@@ -33,11 +33,11 @@ class Rows:
         object.__setattr__(self, "columns", columns)
         if starts.ndim != 1 or columns.ndim != 1 or not len(starts) or starts[0] or starts[-1] != len(columns):
             raise SemiringError("the starts of rows must run from 0 to the number of columns")
-        if (starts[1:] < starts[:-1]).any():
+        if np.count_nonzero(starts[1:] < starts[:-1]):
             raise SemiringError("the starts of rows must not decrease")
         if self.values is not None:
             values = np.ascontiguousarray(self.values, np.float64)
-            if values.shape != columns.shape or not np.isfinite(values).all():
+            if values.shape != columns.shape or np.count_nonzero(np.isfinite(values)) < len(values):
                 raise SemiringError("each attribute needs one finite value")
             object.__setattr__(self, "values", values)
 

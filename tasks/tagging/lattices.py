@@ -90,7 +90,9 @@ class Chain:
     transition: Array
 
     def graph(self) -> semiring.Hypergraph:
-        return tag_sequences(semiring.Packed(self.emit, self.text.lengths), self.transition)
+        lengths = self.text.lengths
+        emit = self.emit[None] if len(lengths) == 1 else semiring.Packed(self.emit, lengths)  # one needs no packing
+        return tag_sequences(emit, self.transition)
 
     def tags_of_best(self, best: Any) -> Array:
         return best.uses("emit").indices[:, 1]

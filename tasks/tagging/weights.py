@@ -31,9 +31,7 @@ class Weights:
             kept = np.flatnonzero(sizes > min(_NEGLIGIBLE, 0.04 * np.sqrt(sizes.max(initial=0))) ** 2)
             return Weights(KeyIndex(index.keys[kept]), Layout(len(kept), layout.labels), table[kept].ravel())
         used = np.flatnonzero(values[: layout.pairs.starts[len(index)]])
-        attributes, labels = layout.coordinates(used)
-        kept, attributes = np.unique(attributes, return_inverse=True)
-        pairs = Layout.of_pairs(len(kept), layout.labels, attributes, labels)
+        kept, pairs = layout.only(used)
         return Weights(KeyIndex(index.keys[kept]), pairs, values[used])
 
     def scores(self, rows: Rows) -> Array:
@@ -60,7 +58,7 @@ class Weights:
 
 @compiled
 def score_templates(model: tuple[Any, ...], keys: Array) -> Array:
-    return score_keys(model, np.arange(len(keys) + 1) * keys.shape[1], keys.ravel())
+    return score_keys(model, np.arange(len(keys) + 1) * keys.shape[1], keys.ravel(), None)
 
 
 def layout_contents(layout: Layout) -> dict[str, Any]:

@@ -132,7 +132,7 @@ def feature_keys(rows: Array, states: Array, legal: Array, plan: Plan, merge: bo
 def action_scores(rows: Array, states: Array, legal: Array, plan: Plan, model: Any, merge: bool) -> tuple[Array, Array]:
     """log_probabilities[context, action] under the templates, and each state's context."""
     starts, keys, context_of = feature_keys(rows, states, legal, plan, merge)
-    scores, done = score_keys(model, starts, keys), 0
+    scores, done = score_keys(model, starts, keys, None), 0
     for state in range(len(states)):
         if context_of[state] == done:
             for action in range(legal.shape[1]):

@@ -184,10 +184,9 @@ def _mark_pairs(starts: Array, features: Array, actions: Array, width: int, seen
 
 def _pruned(index: KeyIndex, layout: Layout, weights: Array) -> tuple[KeyIndex, Layout, Array]:
     """Without the templates' negligible weights, and without the features that have no others."""
-    feature, action = layout.coordinates(np.arange(layout.size))
-    kept = (np.abs(weights) >= _NEGLIGIBLE) | (feature >= len(index))
-    features, renumbered = np.unique(feature[kept], return_inverse=True)
-    smaller = Layout.of_pairs(len(features), layout.labels, renumbered, action[kept])
+    feature, _ = layout.coordinates(np.arange(layout.size))
+    kept = np.flatnonzero((np.abs(weights) >= _NEGLIGIBLE) | (feature >= len(index)))
+    features, smaller = layout.only(kept)
     return KeyIndex(index.keys[features[features < len(index)]]), smaller, weights[kept]
 
 

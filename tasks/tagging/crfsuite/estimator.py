@@ -100,8 +100,7 @@ class CRF:
         return np.fromiter(found, object)
 
     def predict_single(self, xseq: Sequence[Item]) -> list[str]:
-        (chain,) = self._lattices([xseq])
-        return list(map(self._model.labels.__getitem__, decode(chain, "viterbi").tolist()))
+        return self._model.best_labels(listed(xseq))
 
     def predict_marginals_single(self, xseq: Sequence[Item]) -> list[dict[str, float]]:
         return self.predict_marginals([xseq])[0]

@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, compress, repeat
+from itertools import compress, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from semiring import SemiringError
-from semiring.loglinear import KeyIndex, NameIndex, Rows
-from tasks.tagging.words import Words, joined_keys
+from semiring.loglinear import Array, NameIndex, Rows, score_keys
+from tasks.tagging.words import joined_keys
 
 Item: TypeAlias = Mapping[str, Any] | Iterable[str]
+_Keyed: TypeAlias = tuple[Array, Array, Array | None]  # the starts, keys and values of rows
 
 _TEXT = str, bytes
 _PIECE = 1024  # tokens whose features stay in the cache
@@ -41,32 +42,57 @@ def read_items(items: Iterable[Item], index: NameIndex, *, grow: bool = False) -
     return Rows(rows.starts, rows.columns, None if (values == 1).all() else values)
 
 
-class ItemReader:
-    """`read_items` for a finished index. Flat dicts are looked up by hash, with no name put together."""
+def item_scores(items: Sequence[Item], model: tuple[Any, ...]) -> Array:
+    """scores[token, label] under a `keyed_model` whose keys are those that `Words` gives its attributes' names."""
+    if len(items) > _PIECE:
+        return np.vstack([item_scores(items[first : first + _PIECE], model) for first in range(0, len(items), _PIECE)])
+    try:
+        keyed = _of_lists(items) if items and type(items[0]) is list else _of_flat_dicts(items)
+    except (TypeError, SemiringError):  # those two take only strings and finite numbers, and name no fault
+        keyed = _of_any(items)
+    return score_keys(model, *keyed)
 
-    def __init__(self, index: NameIndex) -> None:
-        self._index, self._keys = index, KeyIndex(Words.of(list(map(str, index.columns))).keys)
 
-    def rows(self, items: Sequence[Item]) -> Rows:
-        if len(items) > _PIECE:
-            return Rows.joined([self.rows(items[first : first + _PIECE]) for first in range(0, len(items), _PIECE)])
-        try:
-            return self._flat_rows(items)
-        except (TypeError, SemiringError):  # not flat dicts of strings and finite numbers
-            return read_items(items, self._index)
+def _of_lists(items: Sequence[Any]) -> _Keyed:
+    names: list[str] = []
+    starts = array("q", [0])
+    for item in items:
+        names += list.copy(item)
+        starts.append(len(names))
+    return np.asarray(starts), _keys(names), None
 
-    def _flat_rows(self, items: Sequence[Any]) -> Rows:
-        values = list(chain.from_iterable(map(dict.values, items)))
-        is_text = bytes(map(isinstance, values, repeat(str)))
-        numbers = array("d", compress(values, is_text.translate(_NEGATED)))
-        paired, amounts = np.frombuffer(is_text, bool), None
-        keys = joined_keys(
-            list(chain.from_iterable(map(dict.keys, items))), ":", list(compress(values, is_text)), paired
-        )
-        if numbers.count(1.0) < len(numbers):
-            amounts = np.ones(len(values))
-            amounts[~paired] = numbers
-        return Rows(np.array([0, *accumulate(map(len, items))]), self._keys.find(keys), amounts)
+
+def _of_flat_dicts(items: Sequence[Any]) -> _Keyed:
+    """With no name put together."""
+    names: list[str] = []
+    values: list[Any] = []
+    starts = array("q", [0])
+    for item in items:
+        values += dict.values(item)
+        names += dict.keys(item)
+        starts.append(len(names))
+    is_text = bytearray(map(str.__instancecheck__, values))
+    numbers = array("d", list(compress(values, is_text.translate(_NEGATED))))
+    paired, amounts = np.frombuffer(is_text, bool), None
+    if numbers.count(1.0) < len(numbers):
+        if not math.isfinite(sum(numbers)):
+            raise TypeError
+        amounts = np.ones(len(values))
+        amounts[~paired] = numbers
+    return np.asarray(starts), joined_keys(names, ":", list(compress(values, is_text)), paired), amounts
+
+
+def _of_any(items: Sequence[Item]) -> _Keyed:
+    names: list[str] = []
+    starts, amounts = array("q", [0]), array("d")
+    for item in items:
+        _flatten(item, "", names, amounts)
+        starts.append(len(names))
+    return np.asarray(starts), _keys(names), np.asarray(amounts)
+
+
+def _keys(names: list[str]) -> Array:
+    return joined_keys(names, ":", [], np.zeros(len(names), bool))
 
 
 def _flatten(item: Any, prefix: str, names: list[str], amounts: array[float]) -> None:

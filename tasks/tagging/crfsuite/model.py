@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from semiring import SemiringError, loglinear
-from semiring.loglinear import Array, Layout, NameIndex, Rows
+from grammars import tag_sequences
+from semiring import SemiringError, limits, loglinear
+from semiring.loglinear import Array, KeyIndex, Layout, NameIndex, Rows
 from semiring.training import History
 from tasks.files.model_file import load_model, save_model
 from tasks.files.text import FilePath
 from tasks.tagging.chains import chain_batch, chain_groups, gold_cells, with_transitions
 from tasks.tagging.corpus import Text
-from tasks.tagging.crfsuite.items import Item, ItemReader, listed, read_items
+from tasks.tagging.crfsuite.items import Item, item_scores, listed, read_items
 from tasks.tagging.lattices import Chain
 from tasks.tagging.weights import finite, layout_contents, load_layout
 from tasks.tagging.words import Words
@@ -85,13 +87,26 @@ class NamedChain:
         return NamedChain(list(gold.words), attributes, layout, fit.weights.astype(np.float64), fit.history)
 
     def lattice(self, sequences: Sequence[Sequence[Item]]) -> Chain:
-        rows = self._reader.rows(list(chain.from_iterable(sequences)))
-        text = Text(_NO_WORDS, np.zeros(len(rows), np.int32), np.array(list(map(len, sequences))))
-        return Chain(text, self.layout.scores(self.weights, rows), self._transition)
+        emit = item_scores(list(chain.from_iterable(sequences)), self._keyed)
+        text = Text(_NO_WORDS, np.zeros(len(emit), np.int32), np.array(list(map(len, sequences))))
+        return Chain(text, emit, self._transition)
+
+    def best_labels(self, sequence: Sequence[Item]) -> list[str]:
+        """Of one sequence, without the fixed costs of a batch."""
+        limits.SEQUENCE.check(len(sequence), "a sentence")
+        best = tag_sequences(item_scores(sequence, self._keyed), self._transition).best().output
+        if best is None:
+            raise SemiringError("the features' values are so large that no labelling has a finite score")
+        return list(map(self.labels.__getitem__, best))
 
     @cached_property
-    def _reader(self) -> ItemReader:
-        return ItemReader(self.attributes)
+    def _keyed(self) -> tuple[Any, ...]:
+        """An L1 penalty leaves few weights that are not zero, and by themselves those stay in the cache."""
+        keys, used = Words.of(list(map(str, self.attributes.columns))).keys, np.flatnonzero(self.weights)
+        if 2 * len(used) > len(self.weights):
+            return loglinear.keyed_model(KeyIndex(keys), self.layout, self.weights)
+        kept, layout = self.layout.only(used)
+        return loglinear.keyed_model(KeyIndex(keys[kept[kept < len(keys)]]), layout, self.weights[used])
 
     @cached_property
     def _transition(self) -> Array:

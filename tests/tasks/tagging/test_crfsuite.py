@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semiring import SemiringError
-from semiring.loglinear import Layout, NameIndex
+from semiring.loglinear import KeyIndex, Layout, NameIndex, keyed_model
 from tasks.tagging.crfsuite import CRF, metrics
-from tasks.tagging.crfsuite.items import ItemReader, read_items
+from tasks.tagging.crfsuite.items import item_scores, read_items
+from tasks.tagging.words import Words
 from tests.tasks.tagging.conftest import SENTENCES, tags_of, words_of
 
 
@@ -110,14 +111,23 @@ def test_every_form_of_features_names_the_same_attributes():
 
 NAMES = st.text("a:\0é1", max_size=3)
 VALUES = NAMES | st.sampled_from([True, False, 1, 0, 2, -0.5, np.True_, np.float32(3), np.str_("1"), b"1", ["a"]])
-ITEMS = st.lists(st.dictionaries(NAMES, VALUES, max_size=4), max_size=4)
+ITEMS = st.lists(st.dictionaries(NAMES, VALUES, max_size=4) | st.lists(NAMES | st.just(b"a"), max_size=3), max_size=4)
 
 
 @given(ITEMS, ITEMS)
 def test_prediction_reads_features_as_training_does(trained, new):
     read_items(trained, index := NameIndex(), grow=True)
-    reader, layout, weights = ItemReader(index), Layout(len(index)), np.sqrt(2.0 + np.arange(len(index)))
-    for item in trained + new:
-        assert layout.scores(weights, reader.rows([item])) == pytest.approx(
-            layout.scores(weights, read_items([item], index))
-        )
+    layout, weights = Layout(len(index)), np.sqrt(2.0 + np.arange(len(index)))
+    model = keyed_model(KeyIndex(Words.of(index.names).keys), layout, weights)
+    for items in (trained + new, *([item] for item in trained + new)):
+        assert item_scores(items, model) == pytest.approx(layout.scores(weights, read_items(items, index)))
+
+
+@pytest.mark.parametrize("options", [{"c1": 2}, {"c1": 2, "all_possible_states": True}, {"c1": 1e6}])
+def test_leaving_out_the_weights_of_zero_changes_no_score(options):
+    crf = CRF(max_iterations=20, **options).fit(X, Y)
+    model, tokens = crf.model_, [token for sequence in X for token in sequence] * 5
+    assert np.mean(model.weights == 0) > 0.5
+    expected = model.layout.scores(model.weights, read_items(tokens, model.attributes))
+    assert model.lattice([tokens]).emit == pytest.approx(expected)
+    assert list(map(crf.predict_single, X)) == crf.predict(X).tolist()
