@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from semiring.engine.control import Int
-from semiring.engine.lanes import LANES
+from semiring.engine.control import Fields, Int
+from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
-from semiring.engine.records import BAD_SCORE
+from semiring.engine.records import ARRAY, BAD_SCORE, CALL, HEADER, HOSTED, TABLE, TOGETHER, position
 from semiring.engine.transfer import Mover, Place, Transfer
 
 _CELLS_AT_ONCE = 16
@@ -37,24 +37,15 @@ class _Copier(Mover):
             for k in range(count):
                 start = offset + (weights.lane_starts[k] if members else weights.lane_starts[0] + k * LANES)
                 in_chart = emitter.integer(k).less(left) if members and left else within
-                listed.append(_Run(start, within, used, slot + k * LANES * self.stride, in_chart))
-                emitter.check_bounds(start, 1, within, emitter.integer(0), weights.size)
+                listed.append(self._run(start, within, used, slot + k * LANES, in_chart))
             return listed
-
-        def move_runs(some: list[_Run], used: Int) -> None:
-            with emitter.either(used.any()) as (any_used, none_used):
-                with any_used:
-                    (self._copy_out if self.transfer.outward else self._copy_in)(some)
-                with none_used:
-                    if self.transfer.every_cell:
-                        self._blank(some)
 
         def move_some(place: Place, offset: Int) -> None:
             with emitter.loop(emitter.integer(0), emitter.least(place.left, cells), LANES) as done:
                 slot, count = place.slot + done * self.pitch, LANES if members else 1
                 some = runs(place.cell + done, slot, offset + done, count, place.left - done)
                 assert some[0].used
-                move_runs(some, some[0].used)
+                self._move_if(some[0].used, some)
 
         def move(place: Place) -> None:
             cell, slot, left, indices = place
@@ -64,9 +55,24 @@ class _Copier(Mover):
                 with mixed:
                     move_some(place, offset)
                 with alike:
-                    move_runs(runs(cell, slot, offset, count), used)
+                    self._move_if(used, runs(cell, slot, offset, count))
 
         self._loops(cells, move)
+
+    def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
+        self.emitter.check_bounds(offset, 1, within, self.emitter.integer(0), self.weights.size)
+        return _Run(offset, within, used, slot, in_chart)
+
+    def _move(self, runs: list[_Run]) -> None:
+        (self._copy_out if self.transfer.outward else self._copy_in)(runs)
+
+    def _move_if(self, used: Int, runs: list[_Run]) -> None:
+        with self.emitter.either(used.any()) as (any_used, none_used):
+            with any_used:
+                self._move(runs)
+            with none_used:
+                if self.transfer.every_cell:
+                    self._blank(runs)
 
     def _turned(self, vectors: Sequence[Any]) -> Sequence[Any]:
         """From runs of an input to vectors of the chart, or back."""
@@ -87,7 +93,7 @@ class _Copier(Mover):
                 self._report(bad, BAD_SCORE, self.weights, emitter.lane_numbers + run.offset)
         calls = [[cell] for cell in zip(*map(self._turned, planes), strict=True)]
         for run, value in zip(runs, emitter.replay_each(self.transfer.formula, calls), strict=True):
-            self.inside.store(value, self.inside.base, run.slot, self.stride, run.in_chart)
+            self.inside.store(value, self.inside.base, run.slot, 1, run.in_chart)
 
     def _copy_out(self, runs: list[_Run]) -> None:
         masks = [run.in_chart if self.members else run.used for run in runs]
@@ -115,6 +121,57 @@ class _Copier(Mover):
             self._put(self._blanks(), run.slot, run.in_chart)
 
 
+class _Row(NamedTuple):
+    """Of one guest."""
+
+    offset: Int
+    size: Int
+    marks: Int
+
+
+class _GuestCopier(_Copier):
+    """Goes through the host's table for all lanes at once. What a guest lacks is blank."""
+
+    def __init__(self, transfer: Transfer, emitter: Emitter) -> None:
+        super().__init__(transfer._replace(kind=TOGETHER), emitter)
+        plans = [self.call[position(CALL, "plans") + lane] for lane in range(LANES)]
+        self.guests = [(plan, Fields(TABLE, self.host.address - emitter.numbers + plan)) for plan in plans]
+        self.gaps = [table["dense"] * -1 + 1 for _, table in self.guests]
+
+    def _guest_row(self, lane: int, indices: list[Int]) -> _Row:
+        emitter, (plan, table), last = self.emitter, self.guests[lane], self.transfer.rank - 1
+        exists, cell, in_padded = emitter.integer(lane).less(self._field("guest_count")), *[emitter.integer(0)] * 2
+        for axis, index in enumerate(indices):
+            exists &= index.less(table["dims", axis])
+            cell, in_padded = cell + index * table["strides", axis], in_padded + index * self.weights.strides[axis]
+        packed = Fields(ARRAY, self._field("arrays")).after(self.weights.input)["member_starts"]
+        marks = plan[position(HEADER, "used")] + table["base"] + emitter.choose(exists, cell, 0)
+        return _Row(
+            self.weights.lane_starts[lane] + emitter.choose(packed.is_zero(), in_padded, cell),
+            emitter.choose(exists, table["dims", last] * table["strides", last], 0),
+            emitter.choose(self.gaps[lane].is_zero(), self.call + 8 * position(CALL, "all_used"), marks),
+        )
+
+    def copy(self) -> None:
+        emitter, zero = self.emitter, self.emitter.integer(0)
+        with self._rows() as (indices, _, first_slot, size):
+            rows, reached = [self._guest_row(lane, indices) for lane in range(LANES)], list[Int]()
+            common = functools.reduce(emitter.least, (row.size for row in rows))
+            common = emitter.choose(sum(self.gaps, zero).is_zero(), common, 0)
+            with emitter.loop(zero, common - (LANES - 1), LANES, reached) as index:
+                slots = (first_slot + (index + k) * LANES for k in range(LANES))
+                self._move([self._run(row.offset + index, None, None, next(slots), None) for row in rows])
+            with emitter.loop(reached[0], size, LANES) as index:
+                runs = []
+                for k, (row, gaps) in enumerate(zip(rows, self.gaps, strict=True)):
+                    within = emitter.first_lanes(row.size - index)
+                    used = within & emitter.marked(row.marks + emitter.least(index, row.size) * gaps, LANES)
+                    slot, in_chart = first_slot + (index + k) * LANES, (index + k).less(size)
+                    runs.append(self._run(row.offset + index, within, used, slot, in_chart))
+                self._move_if(functools.reduce(Int.__or__, (run.used for run in runs if run.used)), runs)
+
+
 @functools.cache
 def copying_kernel(transfer: Transfer) -> int:
-    return compile_kernel(repr(transfer), LANES, lambda emitter: _Copier(transfer, emitter).copy())
+    copier = _GuestCopier if transfer.kind == HOSTED else _Copier
+    return compile_kernel(repr(transfer), LANES, lambda emitter: copier(transfer, emitter).copy())

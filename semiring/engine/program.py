@@ -23,6 +23,8 @@ from semiring.engine.lookups import lookup_kernel
 from semiring.engine.lowering import Bundle, Store
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.engine.schedule import Job, Use, joined, schedule, space_of
+from semiring.engine.stencil_kernels import stencil_kernel
+from semiring.engine.stencils import Stencil, find_stencils
 from semiring.engine.tables import tables_kernel
 from semiring.engine.template import Template
 from semiring.engine.transfer import Transfer
@@ -99,6 +101,12 @@ class _Writer:
         self.algebra, self.planes = run.algebra, run.algebra.planes
         self._readers = Counter(cell.store for bundle in template.lowered.written for cell in bundle.operands)
         self.rescales = run.relative and run.algebra.may_leave_range
+        keeps_order, written = not run.relative and run.outside is Outside.NONE, template.lowered.written
+        self.inside_jobs = {
+            bundle: [inside_job(template, part, self.algebra, keeps_order) for part in self._parts(bundle)]
+            for bundle in written
+        }
+        self.stencils = self._find_stencils([job for own in self.inside_jobs.values() for job in own])
 
     def program(self) -> np.ndarray:
         outside = self.run.outside is not Outside.NONE
@@ -167,22 +175,21 @@ class _Writer:
         streams = tuple((stream.indexed_axis, stream.coordinates) for stream in store.streams)
         kind = records.ALONE if store.kind == SHARED else self.kind
         greatest = outward and type(algebra.semiring) is Viterbi
-        every_cell = store.name in template.written_whole if outward else store.shifted
+        every_cell = store.name in template.written_whole if outward else store.shifted or kind == records.HOSTED
         rank = max(varying, default=0) + 1
         transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
         for stream in store.streams:
             columns += [template.input_numbers[stream.input], template.shape_position(stream.input), *stream.offsets]
-        kernel = lookup_kernel(transfer) if len(streams) > 1 else copying_kernel(transfer)
-        return _Row(kernel, columns, each_guest=kind == records.HOSTED)
+        if len(streams) == 1:
+            return _Row(copying_kernel(transfer), columns)
+        return _Row(lookup_kernel(transfer), columns, each_guest=kind == records.HOSTED)
 
     def _load(self) -> Iterator[_Row]:
         algebra, shifts = self.algebra, self.template.lowered.shifts if self.run.relative else []
         if self.hosted:
             yield _Row(*guest_row(self.template), each_guest=True)
-            for store in self._stores(MEMBER):
-                is_lifted_later = store.shifted and self.run.relative
-                yield from self._fill([store], self._lift(store)[1] if is_lifted_later else algebra.zero)
+            yield from self._fill([store for store in self._stores(MEMBER) if len(store.streams) > 1], algebra.zero)
         yield from map(self._transfer, self._stores(MEMBER))
         if self.run.relative:
             yield from self._fill(self._stores(PEAK), (-math.inf,))
@@ -192,7 +199,22 @@ class _Writer:
             scores = Use(cells, len(algebra.scores_and_values))
             yield self._row(Job(apply, algebra.shifted_lift, Use(cells, self.planes), (scores, peak)))
         yield from self._fill(self._stores(ONE), algebra.one)
-        yield from self._fill(self._stores(*((TOTAL,) if self.rescales else ()), ITEMS, GOAL), algebra.zero)
+        yield from self._clear(self._stores(*((TOTAL,) if self.rescales else ()), ITEMS, GOAL), self.stencils, False)
+
+    def _find_stencils(self, jobs: list[Job]) -> dict[Job, Stencil]:
+        rescaled = {bundle.steps for bundle in self.template.lowered.written if bundle.rescaling and self.rescales}
+        return find_stencils(self.template, jobs, self.members, self.closing, rescaled)
+
+    def _clear(self, stores: list[Store], stencils: dict[Job, Stencil], outside: bool) -> Iterator[_Row]:
+        own = [stencil for job, stencil in stencils.items() if job is stencil.jobs[0] and stencil.assigned]
+        rest = [store for store in stores if not any(store in stencil.assigned for stencil in own)]
+        yield from self._fill(rest, self.algebra.zero, outside)
+        yield from (_Row(stencil_kernel(stencil.grid), [1, *stencil.columns]) for stencil in own)
+
+    def _stencil_rows(self, jobs: Iterable[Job], stencils: dict[Job, Stencil]) -> Iterator[_Row]:
+        for job in jobs:
+            if job in stencils and job == (stencil := stencils[job]).jobs[0]:
+                yield _Row(stencil_kernel(stencil.grid), [0, *stencil.columns])
 
     def _parts(self, bundle: Bundle) -> Sequence[Bundle]:
         is_factored = bundle.factored and self.run.outside is not Outside.NONE and bundle not in self.closing
@@ -215,20 +237,24 @@ class _Writer:
 
     def _forward(self) -> Iterator[_Row]:
         yield from self._edges(outside=False)
-        for bundle in self.template.lowered.written:
-            keeps_order = not self.run.relative and self.run.outside is Outside.NONE
-            for part in self._parts(bundle):
-                yield from self._deferred(inside_job(self.template, part, self.algebra, keeps_order))
-            yield from self._rescale(bundle, outside=False)
+        for _, group in itertools.groupby(self.inside_jobs, lambda bundle: bundle.steps):
+            loop = {bundle: self.inside_jobs[bundle] for bundle in group}
+            yield from self._stencil_rows(itertools.chain(*loop.values()), self.stencils)
+            for bundle, jobs in loop.items():
+                for job in jobs:
+                    yield from () if job in self.stencils else self._deferred(job)
+                yield from self._rescale(bundle, outside=False)
 
     def _backward(self) -> Iterator[_Row]:
-        algebra = self.algebra
-        jobs = {part: self._transposes(part) for whole in self.template.lowered.written for part in self._parts(whole)}
-        assigned = {job.head.reference.store for own in jobs.values() for job in own if job.assigns}
+        algebra, written = self.algebra, self.template.lowered.written[::-1]
+        jobs = {whole: [self._transposes(part) for part in reversed(self._parts(whole))] for whole in written}
+        every = [job for parts in jobs.values() for own in parts for job in own]
+        assigned, stencils = {job.head.reference.store for job in every if job.assigns}, self._find_stencils(every)
         # An explicit edge sets its weight's outside value, and adds to those of its tails, even if they are the one.
         added_to = self._stores(ONE) if self.template.edge_width else self._wanted(MEMBER)
-        for stores in (self._wanted(SHARED), added_to, self._stores(ITEMS)):
+        for stores in (self._wanted(SHARED), added_to):
             yield from self._fill([store for store in stores if store not in assigned], algebra.zero, outside=True)
+        yield from self._clear(self._stores(ITEMS), stencils, outside=True)
         if self.run.outside is Outside.MARGINALS:
             yield from self._map(self._stores(GOAL), algebra.seed, True, self.planes)
         else:
@@ -236,14 +262,16 @@ class _Writer:
         yield from self._edges(outside=True)
         # Nothing reads an input's outside value, so its steps can wait, and then run as one large product.
         last: list[_Row] = []
-        for bundle in reversed(self.template.lowered.written):
-            yield from self._rescale(bundle, outside=True)
-            for part in reversed(self._parts(bundle)):
-                for job in joined(jobs[part]):
-                    if job.all_steps:
-                        last.append(self._row(job))
-                    else:
-                        yield from self._deferred(job)
+        for steps, loop in itertools.groupby(written, lambda bundle: bundle.steps):
+            yield from self._stencil_rows((job for job in every if job.bundle.steps is steps), stencils)
+            for bundle in loop:
+                yield from self._rescale(bundle, outside=True)
+                for own in jobs[bundle]:
+                    for job in joined([job for job in own if job not in stencils]):
+                        if job.all_steps:
+                            last.append(self._row(job))
+                        else:
+                            yield from self._deferred(job)
         yield from last
 
     def _deferred(self, job: Job) -> Iterator[_Row]:

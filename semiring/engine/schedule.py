@@ -115,7 +115,7 @@ def _tiles(
         return {}
     if isinstance(work, Formula):
         return {kept[-1]: _fitted(job, kept[-1], lanes, (4, 2, 1))} if 12 < len(work.steps) < 60 else {}
-    cost = _cost(job)
+    cost = cost_of(job)
     room = REGISTERS * 3 // 4 if cost <= 8 else 4 if cost <= 20 else 2 if cost <= 40 else 1
     sharing = [axis for axis in kept if any(axis not in use.reference.variables for use in inner)]
     main = lanes if lanes in kept else (sharing or kept)[-1]
@@ -139,7 +139,7 @@ def _tiles(
     return {axis: _fitted(job, axis, lanes, [size for size in sizes if size <= room]) for axis, sizes in wished.items()}
 
 
-def _cost(job: Job) -> int:
+def cost_of(job: Job) -> int:
     """The operations in an edge."""
     assert isinstance(job.work, Arithmetic)
     return len(job.work.plus.steps) + len(job.work.times.steps)
@@ -197,7 +197,7 @@ def schedule(template: Template, job: Job, members: bool, guest: bool = False) -
     varying = [number for number, use in enumerate(sources) if use.reference.variables.intersection(summed)]
     inner = sources[: max(varying, default=0) + 1] if summed else []
     tiles = _tiles(job, kept, inner, lanes)
-    if carried and _cost(job) <= 40:
+    if carried and cost_of(job) <= 40:
         tiles = {axes[0]: (8, 2, 1)}
 
     def operand(use: Use) -> Operand:
@@ -238,9 +238,6 @@ def _columns(template: Template, bundle: Bundle, axes: list[Variable], uses: lis
     columns = [extents + 2 * slots[axis] if axis in slots else steps for axis in axes]
     for (reference, _, outside), operand in uses:
         columns.append(space_of(reference.store.kind, outside))
-        if reference is template.lowered.one:
-            columns.append(template.position(records.HEADER, 0, "members_end"))
-            continue
         cell, slope, strides = (
             template.reference_position(bundle, reference, f) for f in ("cell", "cell_slope", "strides")
         )

@@ -60,6 +60,8 @@ class Template:
         return self.sections[record][0] + number * record.itemsize // 8 + records.position(record, name)
 
     def reference_position(self, bundle: Bundle, reference: Reference, name: str) -> int:
+        if reference is self.lowered.one:
+            return self.position(HEADER, 0, "members_end")  # it has a cell, and does not move
         return self.position(REFERENCE, self.reference_numbers[bundle, reference], name)
 
     def shape_position(self, name: str) -> int:

@@ -6,7 +6,7 @@ that input's shape is, and the offset on each of its axes.
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from semiring.engine.control import Fields, Int
@@ -120,18 +120,23 @@ class Mover:
         *outer, last = range(self.transfer.rank)
         return [*(self.table["dims", axis] for axis in outer), self.table["dims", last] * self.table["strides", last]]
 
-    def _loops(self, step: int, body: Callable[[Place], None]) -> None:
-        """Call `body` on every `step`-th cell of each row."""
-        emitter, zero, (*outer, row) = self.emitter, self.emitter.integer(0), self._extents()
+    @contextlib.contextmanager
+    def _rows(self) -> Iterator[tuple[list[Int], Int, Int, Int]]:
+        """Within loops over the rows: one's indices, its first cell and slot, and its size."""
+        emitter, zero, (*outer, size) = self.emitter, self.emitter.integer(0), self._extents()
         with contextlib.ExitStack() as nest:
             indices = [nest.enter_context(emitter.loop(zero, extent)) for extent in outer]
             cell, in_host = (
                 sum((index * table["strides", axis] for axis, index in enumerate(indices)), zero)
                 for table in (self.table, self.host)
             )
-            slot = (self.host["base"] + in_host) * self.pitch + self.lane
-            with emitter.loop(zero, row, step) as index:
-                body(Place(cell + index, slot + index * self.pitch, row - index, [*indices, index]))
+            yield indices, cell, (self.host["base"] + in_host) * self.pitch + self.lane, size
+
+    def _loops(self, step: int, body: Callable[[Place], None]) -> None:
+        """Call `body` on every `step`-th cell of each row."""
+        emitter = self.emitter
+        with self._rows() as (indices, cell, slot, size), emitter.loop(emitter.integer(0), size, step) as index:
+            body(Place(cell + index, slot + index * self.pitch, size - index, [*indices, index]))
 
     def _used(self, cell: Int, count: int) -> Int:
         return self.emitter.marked(self.marks + cell * self.sparse, count)
