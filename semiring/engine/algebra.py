@@ -15,6 +15,7 @@ from semiring.engine.kernels import Arithmetic
 from semiring.semirings import Expectation, Real, Semiring, widened
 
 _NEARLY_ONE = 1 + 5e-10  # up to here it is rounding that puts a probability above 1
+_HEADROOM = 2.0**64
 
 
 class Algebra:
@@ -39,6 +40,7 @@ class Algebra:
             raise TypeError("a compiled semiring's values all have the shape of its zero")
         self.may_leave_range = widened(semiring) != semiring
         """Whether it has plain reals, which can underflow or overflow."""
+        self._headroom = _HEADROOM if self.may_leave_range else 1.0
 
     @functools.cached_property
     def shifted_lift(self) -> Formula:
@@ -61,6 +63,12 @@ class Algebra:
         return record(self._recordable.inverse, self.semiring.zero)
 
     @functools.cached_property
+    def raised_seed(self) -> Formula:
+        """Outside values of plain reals carry a factor that `marginal` takes out. Where one underflows, it loses under
+        2^-1074, which an inside value multiplies by under 2^1024; so that costs a marginal no more than 2^-114."""
+        return record(lambda goal: _scaled(self._recordable.inverse(goal), self._headroom), self.semiring.zero)
+
+    @functools.cached_property
     def floats(self) -> Formula:
         return record(self._recordable.floats, self.semiring.zero)
 
@@ -72,10 +80,14 @@ class Algebra:
         def marginal(inside: Any, outside: Any) -> Any:
             if not isinstance(semiring, Real | Expectation):
                 return semiring.times(inside, outside)
-            uses, *moments = flattened(semiring.floats(semiring.times(inside, outside)))
+            uses, *moments = _scaled(semiring.floats(semiring.times(inside, outside)), 1 / self._headroom)
             return formulas.where(uses < _NEARLY_ONE, formulas.minimum(uses, 1.0), uses), *moments
 
         return record(marginal, semiring.zero, semiring.zero)
+
+
+def _scaled(value: Any, factor: float) -> tuple[Any, ...]:
+    return tuple(part if factor == 1 else part * factor for part in flattened(value))
 
 
 @functools.cache

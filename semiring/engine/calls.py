@@ -11,9 +11,9 @@ from semiring import limits
 from semiring.compilation import c_function
 from semiring.engine.batch import Batch
 from semiring.engine.driver import plane_size, run_blocks
-from semiring.engine.float_flags import float_flags
+from semiring.engine.float_flags import Flags, float_flags
 from semiring.engine.jobs import Job
-from semiring.engine.program import Outside, Pass, program_of
+from semiring.engine.program import Outside, Pass, may_underflow_outside, program_of
 from semiring.engine.records import ALONE, BAD_KEY, BAD_SCORE, CALL, HOSTED, LINE, TOGETHER, address, position
 from semiring.engine.template import Template
 from semiring.errors import SemiringError
@@ -57,7 +57,7 @@ class Setup(NamedTuple):
 def _start_of_call(template: Template, run: Pass, kinds: frozenset[int]) -> "array.array[int]":
     if (key := (run, kinds)) not in template.derived:
         algebra, outside = run.algebra, run.outside is not Outside.NONE
-        flags = algebra.may_leave_range and float_flags()
+        flags = (algebra.may_leave_range and float_flags()) or Flags(0, 0, 0, 0)
         fields = {
             **dict.fromkeys(("all_used", "all_used_too"), 0x0101010101010101),
             "planes": algebra.room,
@@ -67,7 +67,10 @@ def _start_of_call(template: Template, run: Pass, kinds: frozenset[int]) -> "arr
             "shifted": run.relative,
             "rescaled": run.relative and algebra.may_leave_range,
             "zero": address(algebra.zero_array),
-            **dict(zip(("test_flags", "clear_flags", "flags"), flags or (0, 0, 0), strict=True)),
+            "test_flags": flags.test,
+            "clear_flags": flags.clear,
+            "flags": flags.out_of_range,
+            "backward_flags": flags.overflow if may_underflow_outside(template, run) else flags.out_of_range,
             "targets": len(template.inputs) * len(algebra.scores_and_values),
             **{
                 name: address(program_of(template, run, kind)) if kind in kinds else 0

@@ -64,8 +64,8 @@ compiled_plane_size = inner(plane_size)
 
 
 @inner
-def _out_of_range(call: Any) -> bool:
-    return call.flags != 0 and call_int_function(call.test_flags, np.int32(call.flags)) != 0
+def _is_raised(call: Any, flags: int) -> bool:
+    return flags != 0 and call_int_function(call.test_flags, np.int32(flags)) != 0
 
 
 @inner
@@ -79,7 +79,7 @@ def _plan_of(call: Any, lane: int) -> int:
 def _run_stage(rows: int, stage: int, plan: int, call: Any, call_address: int) -> bool:
     """Returns whether all stayed in range."""
     program, numbers = array_at(rows, ANY_SIZE, np.int64), array_at(plan, ANY_SIZE, np.int64)
-    first, width = program[stage], program[WIDTH]
+    first, width, flags = program[stage], program[WIDTH], call.backward_flags if stage == BACKWARD else call.flags
     if first == program[stage + 1]:
         return True
     while first < program[stage + 1]:
@@ -107,10 +107,10 @@ def _run_stage(rows: int, stage: int, plan: int, call: Any, call_address: int) -
                 ):
                     call_kernel(program[u(row + KERNEL)], rows + 8 * row, plan, step, call_address)
                 row += width
-            if done & _STEPS_BETWEEN_TESTS == _STEPS_BETWEEN_TESTS and _out_of_range(call):
+            if done & _STEPS_BETWEEN_TESTS == _STEPS_BETWEEN_TESTS and _is_raised(call, flags):
                 return False  # early, because subnormal numbers are very slow
         first = end
-    return not _out_of_range(call)
+    return not _is_raised(call, flags)
 
 
 @inner
@@ -165,7 +165,7 @@ def _search(header: Any, count: int, call: Any, call_address: int) -> None:
             call_kernel(search.kernel, call.search, _plan_of(call, lane), goal, call_address)
             if call.problem:
                 return
-    if _out_of_range(call):
+    if _is_raised(call, call.flags):
         call.problem = OUT_OF_RANGE
     else:
         search.kept = search.count
@@ -195,7 +195,7 @@ def run_blocks(call_address: int) -> None:
             at, plane = space * SPACE_FIELDS, compiled_plane_size(end - first, width)
             call.spaces[at + BASE] = memory + 8 * ((space & 1) * call.planes * plane - first * width)
             call.spaces[at + PLANE], call.spaces[at + LOW], call.spaces[at + HIGH] = plane, first * width, end * width
-        if call.flags and _out_of_range(call):  # testing the flags is much quicker than clearing them
+        if _is_raised(call, call.flags):  # testing the flags is much quicker than clearing them
             call_int_function(call.clear_flags, np.int32(call.flags))
         # Plans that use all of the shared tables can keep them as they were loaded for the block before.
         uses_all_shared = True

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 
 class Flags(NamedTuple):
-    """The addresses of C's `fetestexcept` and `feclearexcept`, and their bits for underflow and overflow."""
+    """The addresses of C's `fetestexcept` and `feclearexcept`, and their bits for either way out, and for overflow."""
 
     test: int
     clear: int
     out_of_range: int
+    overflow: int
 
 
 @functools.cache
@@ -30,4 +31,4 @@ def float_flags() -> Flags | None:
     if not (underflow and overflow):
         return None
     test, clear = (ctypes.cast(f, ctypes.c_void_p).value or 0 for f in (library.fetestexcept, library.feclearexcept))
-    return Flags(test, clear, underflow | overflow)
+    return Flags(test, clear, underflow | overflow, overflow)

@@ -85,6 +85,13 @@ def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
     return template.derived[key]
 
 
+def may_underflow_outside(template: Template, run: Pass) -> bool:
+    """Whether that is harmless, as it is if each outside value is a sum of products of two; see `raised_seed`."""
+    parts = (part for bundle in template.lowered.written for part in bundle.factored or [bundle])
+    operands = [sum(operand.store.kind != ABSENT for operand in part.operands) for part in parts]
+    return run.outside is Outside.MARGINALS and max([template.edge_width - 1, *operands]) <= 2
+
+
 def inside_job(template: Template, bundle: Bundle, algebra: Algebra, keeps_order: bool = False) -> Job:
     operands = [operand for operand in bundle.operands if operand.store.kind != ABSENT] or [template.lowered.one]
     sources = tuple(Use(operand, algebra.planes) for operand in operands)
@@ -256,7 +263,7 @@ class _Writer:
             yield from self._fill([store for store in stores if store not in assigned], algebra.zero, outside=True)
         yield from self._clear(self._stores(ITEMS), stencils, outside=True)
         if self.run.outside is Outside.MARGINALS:
-            yield from self._map(self._stores(GOAL), algebra.seed, True, self.planes)
+            yield from self._map(self._stores(GOAL), algebra.raised_seed, True, self.planes)
         else:
             yield from self._fill(self._stores(GOAL), algebra.one, outside=True)
         yield from self._edges(outside=True)
