@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -206,11 +206,11 @@ class Code:
     def greatest(self, a: Int, b: Int | int) -> Int:
         return self.choose(a.less(b), b, a)
 
-    def cases(self, number: Int, count: int) -> Iterator[int]:
-        """Each case from 0 to count - 1 in turn, within its own branch. The number must be one of them."""
-        branches, end = [self.label() for _ in range(count)], self.label()
+    def cases(self, number: Int, values: Sequence[int]) -> Iterator[int]:
+        """Each value in turn, within its own branch. The number must be one of them."""
+        branches, end = [self.label() for _ in values], self.label()
         switch = self.builder.switch(number.value, branches[-1] if branches else end)
-        for case, branch in enumerate(branches):
+        for case, branch in zip(values, branches, strict=True):
             switch.add_case(_INT(case), branch)
             self.builder.position_at_end(branch)
             yield case

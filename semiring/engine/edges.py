@@ -7,7 +7,7 @@ rule and then lowest indices, in runs along the last free variable.
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from semiring.engine.control import Code, Fields, Int, Slot
 from semiring.engine.edge_lists import EdgeList
@@ -64,20 +64,49 @@ def item_at(code: Code, outline: Outline, cell: Int) -> Cell:
 
 def runs_into(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
     """What the caller emits for a run lies within the loops that find it."""
-    if outline.edge_width:
-        yield from _explicit_runs(code, outline, item)
-        return
+    runs = _explicit_runs if outline.edge_width else _scripted_runs if outline.script else _linked_runs
+    return runs(code, outline, item)
+
+
+def _linked_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
     position, done = Slot(code, item.first_rule), code.label()
     again = code.place(code.label())
     with code.when(position.get().is_zero()):
         code.jump(done)
     record = Fields(RULE, code.numbers + position.get() * 8)
-    for number in code.cases(record["form"], len(outline.forms)):
+    head = Fields(REFERENCE, Fields(HEADER, code.numbers)["references"]).after(record["references"])
+    for number in code.cases(record["form"], range(len(outline.forms))):
         with contextlib.ExitStack() as nest:
-            yield _Rule(code, outline.forms[number], record).run_into(item, nest)
+            yield _Rule(code, outline.forms[number], record, head).run_into(item, nest)
     position.set(record["next_rule"])
     code.jump(again)
     code.place(done)
+
+
+class _Scripted(Fields):
+    """A record at a known position in the plan."""
+
+    def __init__(self, code: Code, fixed: dict[int, int], record: Any, start: int) -> None:
+        super().__init__(record, code.numbers + 8 * start)
+        self._code, self._fixed, self._start = code, fixed, start
+
+    def __getitem__(self, key: str | tuple[str, int]) -> Int:
+        fixed = self._fixed.get(self._start + self._position(key))
+        return super().__getitem__(key) if fixed is None else self._code.integer(fixed)
+
+    def after(self, count: Int | int) -> Fields:
+        assert isinstance(count, int)
+        return _Scripted(self._code, self._fixed, self.record, self._start + count * self.record.itemsize // 8)
+
+
+def _scripted_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
+    assert outline.script
+    at = functools.partial(_Scripted, code, dict(outline.script.numbers))
+    tables = {rules[0][0]: rules for rules in outline.script.tables} | {0: ()}
+    for first_rule in code.cases(item.first_rule, list(tables)):
+        for rule, form, head in tables[first_rule]:
+            with contextlib.ExitStack() as nest:
+                yield _Rule(code, outline.forms[form], at(RULE, rule), at(REFERENCE, head)).run_into(item, nest)
 
 
 def _explicit_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
@@ -99,9 +128,8 @@ def _explicit_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
 
 
 class _Rule:
-    def __init__(self, code: Code, form: Form, record: Fields) -> None:
-        self.code, self.form, self.record = code, form, record
-        self.head = Fields(REFERENCE, Fields(HEADER, code.numbers)["references"]).after(record["references"])
+    def __init__(self, code: Code, form: Form, record: Fields, head: Fields) -> None:
+        self.code, self.form, self.record, self.head = code, form, record, head
 
     def _range(self, variable: int, values: dict[int, Int]) -> tuple[Int, Int]:
         if not variable:
@@ -112,10 +140,17 @@ class _Rule:
     def _number(self, place: Place, reference: Fields, values: dict[int, Int]) -> Int:
         number = reference["cell"]
         for variable in (v for v in values if any(slopes[v] for slopes in place.slopes)):
-            stride = reference["strides", variable - 1] if variable else reference["cell_slope"]
-            is_listed = self.form.listed and variable == 1
-            number += self.code.numbers[stride + values[1]] if is_listed else stride * values[variable]
+            if self.form.listed and variable == 1:
+                number += self.code.numbers[reference["strides", 0] + values[1]]
+            else:
+                number += self._stride(place, reference, variable) * values[variable]
         return number
+
+    def _stride(self, place: Place, reference: Fields, variable: int) -> Int:
+        *outer, last = [slopes[variable] for slopes in place.slopes] or [0]
+        if not any(outer):
+            return self.code.integer(last)
+        return reference["strides", variable - 1] if variable else reference["cell_slope"]
 
     def _cell(self, place: Place, reference: Fields, values: dict[int, Int], number: Int) -> Cell:
         code = self.code
@@ -153,10 +188,7 @@ class _Rule:
         # Loaded here, since LLVM cannot tell that what a caller stores for each edge leaves the plan as it is.
         places = [(place, self.head.after(k)) for k, place in enumerate(form.operands, 1)]
         firsts = [self._number(*pair, values) for pair in places]
-        strides = [
-            reference["strides", along - 1] if along and any(s[along] for s in place.slopes) else code.integer(0)
-            for place, reference in places
-        ]
+        strides = [self._stride(*pair, along) if along else code.integer(0) for pair in places]
 
         def operands(edge: Int) -> list[Cell]:
             bound = values if along is None else values | {along: edge}

@@ -1,6 +1,7 @@
 """What a search must know of a builder before it is compiled. All else it reads from a plan as it goes.
 
 Rules that differ only in their constants have one form, so a builder that unrolls a loop needs no more code for that.
+One with few rules has a script as well, which spares the search much of its reading.
 """
 
 from collections.abc import Mapping
@@ -37,6 +38,15 @@ class Form(NamedTuple):
     """Whether the first axis goes through a list of offsets."""
 
 
+class Script(NamedTuple):
+    """Of a builder with few rules, each of which can have its own code. Records go by their positions in a plan."""
+
+    tables: tuple[tuple[tuple[int, int, int], ...], ...]
+    """For each table that has rules, in order, (the rule, its form, its head)."""
+    numbers: tuple[tuple[int, int], ...]
+    """(position, value) of some that are the same in every plan."""
+
+
 class Outline(NamedTuple):
     forms: tuple[Form, ...]
     input_ranks: tuple[int, ...]
@@ -45,6 +55,7 @@ class Outline(NamedTuple):
     item_rank: int
     edge_width: int
     """Of explicit edges, with the head; 0 for rules."""
+    script: Script | None = None
 
     @property
     def width(self) -> int:

@@ -115,7 +115,10 @@ class _Stencil:
         factors = list(map(self._read_term, grid.terms))
         for term, own in zip(grid.terms, factors, strict=True):
             self.sources.append(
-                [(self.layers[s.layer][0], *s[1:]) if isinstance(s, Neighbour) else (next(own), 0, 0) for s in term.sources]
+                [
+                    (self.layers[s.layer][0], *s[1:]) if isinstance(s, Neighbour) else (next(own), 0, 0)
+                    for s in term.sources
+                ]
             )
         self.wide = [pair for pair in zip(grid.terms, self.sources, strict=True) if pair[0].narrow_side is None]
         self.whole = self._bounding_box()
@@ -250,7 +253,9 @@ class _Stencil:
             stop = code.choose((columns.start + lag).less(columns.stop), rows.stop - lag, rows.start)
             with code.loop(downs[-1], stop, lag + 1, downs) as down:
                 anchors = {_row_key(view, k - up): view for view, up, _ in views for k in range(lag + 1)}
-                run = functools.partial(self._run_tile, {key: v.row(down + key[1]).opaque() for key, v in anchors.items()})
+                run = functools.partial(
+                    self._run_tile, {key: v.row(down + key[1]).opaque() for key, v in anchors.items()}
+                )
                 acrosses = [columns.start + lag]
                 run(acrosses[0], [(row, wave - row) for wave in range(-lag, 0) for row in range(wave + lag + 1)])
                 for waves in dict.fromkeys((width, 1)):

@@ -121,7 +121,9 @@ class _Finder:
         obstacles: list[tuple[Job, int]] = []
         for store, outside in dict.fromkeys(layer[:2] for layer in self.layers if not layer[2] and layer[0] in wide):
             # What was added to a table before must stay, so it has to lie in rows or columns of the border.
-            writers = [(job, _fixed_side(job.head.reference)) for job in earlier if _table(job.head) == (store, outside)]
+            writers = [
+                (job, _fixed_side(job.head.reference)) for job in earlier if _table(job.head) == (store, outside)
+            ]
             fixed = [(job, side) for job, side in writers if side is not None and job.bundle not in closing]
             if fixed == writers:
                 assigned.add(store)

@@ -9,14 +9,16 @@ import numpy as np
 
 from semiring import limits
 from semiring.engine import records
-from semiring.engine.forms import outline_of
+from semiring.engine.forms import Script, outline_of
 from semiring.engine.lanes import LANES
-from semiring.engine.lowering import Bundle, Lowered, Reference
+from semiring.engine.lowering import Bundle, Lowered, Reference, Store
 from semiring.engine.placing import ASSIGNMENT, BOUND, CONDITION, FAR, bound_rules, place_cells
 from semiring.engine.plan import Plan
 from semiring.engine.records import BASES, GOAL, HEADER, REFERENCE, RULE, SECTIONS, SHAPE, TABLE
 from semiring.language.affine import Affine, Role
 from semiring.language.cells import MAX_RANK, Cell, Table
+
+_MOST_SCRIPTED_RULES = 12
 
 
 class Template:
@@ -51,6 +53,7 @@ class Template:
         self._tabulate_tables(blank, table_forms)
         self._tabulate_rules(blank, rule_forms)
         self._tabulate_bounds(blank)
+        self.outline = self.outline._replace(script=self._script(blank))
         rows = np.array(self._rows, np.int64)
         self._at_step_0, self._slopes = rows[:, : self._step].copy(), rows[:, self._step :].copy()
         self._positions, self._linear_rows = np.array(list(self._linear.items())).T.copy()
@@ -186,6 +189,25 @@ class Template:
             table, axes = self.store_numbers[reference.store], enumerate(reference.coordinates)
             bounds += [bound(bundle, coordinate, -1, table, a) for a, coordinate in axes if is_fitted[table][a]]
         self._bounds = np.array(bounds, BOUND)
+
+    def _script(self, blank: Plan) -> Script | None:
+        written, rules, numbers = self.lowered.written, dict[Store, list[tuple[int, int, int]]](), []
+        if not 0 < len(written) <= _MOST_SCRIPTED_RULES:
+            return None
+        for number, bundle in sorted(enumerate(written), key=lambda pair: pair[1].rule.order if pair[1].rule else 0):
+            head = self.reference_position(bundle, bundle.head, "table")
+            own = self.position(RULE, number, "start"), int(blank.rules["form"][number]), head
+            rules.setdefault(bundle.head.store, []).append(own)
+            fixed = [self.position(RULE, number, "extents") + 2 * axis + 1 for axis in range(len(bundle.axes))]
+            for reference in bundle.references:
+                fixed.append(self.reference_position(bundle, reference, "first_rule"))
+                origin, sizes = self.reference_position(bundle, reference, "origin"), reference.store.sizes
+                for axis, (coordinate, size) in enumerate(zip(reference.coordinates, sizes, strict=True)):
+                    is_fixed = size is not None and all(v.role is not Role.LENGTH for v in coordinate.terms)
+                    if is_fixed and abs(coordinate.constant) < 2:  # a greater one may come from a shape
+                        numbers.append((origin + axis, coordinate.constant))
+            numbers += zip(fixed, blank.numbers[fixed].tolist(), strict=True)
+        return Script(tuple(map(tuple, rules.values())), tuple(numbers))
 
     def plan(self, lengths: tuple[int, ...]) -> Plan:
         """Raises BuilderError for an index out of range."""

@@ -110,7 +110,7 @@ def recorder(outline: Outline) -> int:
         with code.loop(code.integer(0), code.step) as use:
             cell = record.search["pool"][use]
             table = table_of(code, cell)
-            for form in code.cases(table["form"], len(outline.input_tables)):
+            for form in code.cases(table["form"], range(len(outline.input_tables))):
                 rank, sources = outline.input_tables[form]
                 record.add(sources[0].input, record.indices(table, sources, coordinates_of(code, table, cell, rank)))
         record.finish(code.constant(0))

@@ -107,7 +107,7 @@ class Walk:
         top = self._top()
         with code.when(~top[0].less(0)):
             self._go_to([top[column] for column in range(len(self._item))])
-        for number in code.cases(top[0] * -1 - 1, len(self.outline.input_ranks)):
+        for number in code.cases(top[0] * -1 - 1, range(len(self.outline.input_ranks))):
             if number in self.record.inputs:
                 self.use(number, [top[1 + axis] for axis in range(self.outline.input_ranks[number])])
         code.jump(self._pop)
