@@ -82,7 +82,7 @@ class Builder:
             if value is not None or name not in self.defaults:
                 arrays[name] = value = as_array(name, value)
             key.append(value if value is None else value.shape)
-        told = _lengths_of_one(lengths, packed) if packed or lengths is not None else ""
+        told = _alike(lengths, packed) if packed or lengths is not None else ()
         key.append(told)
         try:
             recent = self._recent.get(shapes := tuple(key))
@@ -199,12 +199,18 @@ class Family:
         return guards, template
 
 
-def _lengths_of_one(lengths: Any, packed: Mapping[str, Packed]) -> str | None:
-    """All that a call says of its lengths, if it has one member. Those of several are seldom met again."""
-    told = [(name, part) for name, each in packed.items() for part in (each.lengths, each.shapes)] + [("", lengths)]
-    if any(hasattr(part, "__len__") and getattr(part, "ndim", 1) and len(part) > 1 for _, part in told):
-        return None
-    return repr([(name, np.asarray(part).tolist()) for name, part in told])
+def _alike(lengths: Any, packed: Mapping[str, Packed]) -> tuple[Any, ...] | None:
+    """All that a call says of its lengths, if its members have the same. Those that differ are seldom met again."""
+    parts, told = [lengths], [*packed]
+    for each in packed.values():
+        parts += each.lengths, each.shapes
+    for part in parts:
+        array = np.asarray(part)
+        content = first = array.tobytes()
+        if array.size > 2 and (first := content[: len(content) // len(array)]) * len(array) != content:
+            return None
+        told += array.dtype, array.shape, first
+    return tuple(told)
 
 
 def _binder(name: str, signature: inspect.Signature) -> Callable[..., dict[str, Any]]:

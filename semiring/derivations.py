@@ -1,13 +1,13 @@
 """What `best`, `kbest`, `sample` and `derivations` return. Cells stay in arrays until someone asks for them."""
 
 import functools
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from semiring.engine.lists import lists_of
 from semiring.errors import SemiringError
 
 Cells = dict[str, list[Any]]
@@ -36,9 +36,12 @@ class Found:
         """`ranks` has how many axes each input of weights has."""
         used = {}
         for name, rank in ranks.items():
-            counts = np.concatenate([[0], *(np.diff(part.used[name].starts) for part in parts)])
-            indices = np.concatenate([np.zeros((0, rank), np.int32), *(part.used[name].indices for part in parts)])
-            used[name] = Uses(counts.cumsum(), indices)
+            starts, indices, before = [np.zeros(1, np.int64)], [np.zeros((0, rank), np.int32)], 0
+            for part in parts:
+                starts.append(part.used[name].starts[1:] + before)
+                indices.append(part.used[name].indices)
+                before += len(indices[-1])
+            used[name] = Uses(np.concatenate(starts), np.concatenate(indices))
         owners = np.concatenate([np.zeros(0, np.int64), *(part.owners for part in parts)])
         return Found(members, owners, np.concatenate([[], *(part.scores for part in parts)]), used)
 
@@ -64,7 +67,7 @@ class Found:
         if self._cells is None:
             cells: list[Cells] = [{} for _ in self.owners]
             for name, (starts, indices) in self.used.items():
-                for own, used in zip(cells, split(indices, starts), strict=True):
+                for own, used in zip(cells, lists_of(indices, starts, np.arange(indices.shape[1])), strict=True):
                     own[name] = used
             self._cells = cells
         return self._cells
@@ -85,15 +88,6 @@ class Found:
             derivation._number = number
             lists[owner].append(derivation)
         return lists
-
-
-def split(indices: np.ndarray, starts: np.ndarray) -> list[list[Any]]:
-    """Lists of the rows between starts: as tuples, or as plain integers if there is one column."""
-    bounds, is_flat = starts.tolist(), indices.ndim == 1 or indices.shape[1] == 1
-    if is_flat and bounds[-1] and bounds == list(range(0, bounds[-1] + 1, bounds[1] or 1)):  # all of one length
-        return indices.reshape(-1, bounds[1]).tolist()
-    rows = indices.ravel().tolist() if is_flat else list(zip(*indices.T.tolist(), strict=True)) or [()] * len(indices)
-    return [rows[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
 class Derivation:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from semiring.derivations import Cells, Found, split
+from semiring.derivations import Cells, Found
+from semiring.engine.lists import lists_of
 from semiring.engine.sorting import sorted_rows
 
 
@@ -53,7 +54,13 @@ class Listing:
     def read_all(self, found: Found) -> list[Any]:
         starts, indices = found.uses(self.input)
         keys, shown = self.columns
-        return split(sorted_rows(starts, indices, keys, shown) if len(keys) else indices.take(shown, axis=1), starts)
+        if len(keys):
+            return lists_of(sorted_rows(starts, indices, keys, shown), starts, self._every_column)
+        return lists_of(indices, starts, shown)
+
+    @functools.cached_property
+    def _every_column(self) -> np.ndarray:
+        return np.arange(len(self.value_axes))
 
     @functools.cached_property
     def columns(self) -> tuple[np.ndarray, np.ndarray]:

@@ -96,11 +96,11 @@ class Layout:
                     direct.add(store.name)
         return {name: count for name, count in cells.items() if name not in direct}
 
-    def jobs(self, summed_cells: int = 0, hosted: bool = True) -> list[Job]:
+    def jobs(self, least_cycles: int = 0, hosted: bool = True) -> list[Job]:
         """Unless `hosted`, each member has a chart of its own lengths."""
-        if (jobs := self._jobs.get((summed_cells, hosted))) is None:
-            jobs = jobs_of(self.plans, self.grouping.counts, hosted and len(self.plans) > 1, summed_cells)
-            self._jobs[summed_cells, hosted] = jobs
+        if (jobs := self._jobs.get((least_cycles, hosted))) is None:
+            jobs = jobs_of(self.plans, self.grouping.counts, hosted and len(self.plans) > 1, least_cycles)
+            self._jobs[least_cycles, hosted] = jobs
         return jobs
 
 

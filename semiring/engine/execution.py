@@ -44,7 +44,8 @@ class _Work:
             make = np.empty if batch.is_written_whole(name) else _minus_infinity if self.greatest else np.zeros
             self.marginals.append((name, make, (len(algebra.marginal.results), *batch.arrays[name].shape)))
         self.summed = [entry for entry in self.marginals if batch.is_shared(entry[0])]
-        self.jobs = layout.jobs(sum([batch.arrays[name].size for name, _, _ in self.summed]))
+        # Each job has its own totals, and must be long enough to pay for them.
+        self.jobs = layout.jobs(20 * sum([batch.arrays[name].size for name, _, _ in self.summed]))
         self.may_lift = bool(layout.keys) and type(algebra.semiring) is Real
         batch.derived[run] = self
 

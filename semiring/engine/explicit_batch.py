@@ -124,12 +124,12 @@ class _Layout(Layout):
         self.plans, self.goal_count, self._jobs = (plan,), plan.goal_count, {}
         self.addresses = like.addresses[0], plan.address + plan.numbers.nbytes - 8
 
-    def jobs(self, summed_cells: int = 0, hosted: bool = True) -> list[Job]:
+    def jobs(self, least_cycles: int = 0, hosted: bool = True) -> list[Job]:
         if hosted and self.jobs_of_class:
             return self.jobs_of_class
         count = self.plans[0].numbers.item(_RUN + 3)
         self.plans[0].costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf
-        return super().jobs(summed_cells, hosted)
+        return super().jobs(least_cycles, hosted)
 
 
 class _Batch(Batch):

@@ -34,6 +34,7 @@ from semiring.semirings import Real, Viterbi, Wide
 from semiring.threads import parallel_map
 
 _FIRST_ROOM, _MOST_KEPT_ROOM = 2**12, 2**20
+_LIGHT_JOB_CYCLES = 4_000_000  # estimates are for marginals, which take several times as long as the best
 _OPTIONS = slice(position(SEARCH, "entries"), position(SEARCH, "seed") + 1)
 
 
@@ -82,12 +83,13 @@ def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()
         template.derived[method] = workspace
     while True:
         first_block = call.words[NEXT_BLOCK]
-        words, call.words[SEARCHING] = workspace.start()
+        placed = workspace.start()
+        call.words[SEARCHING] = placed.address
         if options:
             entries = np.zeros(job.most_cells, np.int64)
-            words[_OPTIONS] = address(entries), *options
+            placed.words[_OPTIONS] = address(entries), *options
         problem = call.run()
-        pieces.append(workspace.found(call.batch.layout, words))
+        pieces.append(placed.found(call.batch.layout))
         if not problem:
             return pieces, failed
         if problem == OUT_OF_RANGE:
@@ -110,7 +112,7 @@ def _run_job(batch: Batch, method: _Method, options: tuple[int, ...], job: Job) 
 
 
 def _find(batch: Batch, method: _Method, *options: int) -> Found:
-    jobs = batch.layout.jobs()
+    jobs = batch.layout.jobs(0 if options else _LIGHT_JOB_CYCLES)
     if len(jobs) == 1:
         return _joined(batch, _run_job(batch, method, options, jobs[0]))
     return _joined(batch, [*itertools.chain(*parallel_map(functools.partial(_run_job, batch, method, options), jobs))])
@@ -157,14 +159,14 @@ def input_cells(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> lis
     """The input and the indices that each of these cells stands for."""
     record = recorder(plan.template.outline)
     workspace = Workspace(plan.template, Kernels(record), len(cells) + 2)
-    words, start = workspace.start()
-    words[workspace.starts["pool"] :][: len(cells)] = cells
+    placed = workspace.start()
+    placed.words[workspace.starts["pool"] :][: len(cells)] = cells
     call = np.zeros(1, CALL)
     call["members"], call["arrays"] = member, batch.records_address
     call = np.append(call.view(np.int64), batch.addresses)
-    run_kernel(record, start, plan.address, len(cells), address(call))
-    words[position(SEARCH, "kept")] = 1
-    found, names = workspace.found(batch.layout, words), list(plan.template.input_numbers)
+    run_kernel(record, placed.address, plan.address, len(cells), address(call))
+    placed.words[position(SEARCH, "kept")] = 1
+    found, names = placed.found(batch.layout), list(plan.template.input_numbers)
     indices = {name: map(tuple, found.uses(name).indices.tolist()) for name in batch.layout.weights}
     inputs = plan.tables["input"][plan.tables["base"].searchsorted(cells, side="right") - 1]
     return [(names[number], next(indices[names[number]])) for number in inputs.tolist()]

@@ -49,13 +49,10 @@ class Job(NamedTuple):
         return self.of_blocks(self.blocks[before[first + self.blocks["count"]] > before[first]])
 
 
-def jobs_of(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, summed_cells: int) -> list[Job]:
-    """`counts` members have each plan, in the batch's order. If `hosted`, a block's lengths may differ.
-
-    Each job has its own totals of `summed_cells`, so it must be long enough to pay for them.
-    """
+def jobs_of(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, least_cycles: int) -> list[Job]:
+    """`counts` members have each plan, in the batch's order. If `hosted`, a block's lengths may differ."""
     runs, total = _runs(plans, counts, hosted)
-    least_cycles = max(_LEAST_JOB_CYCLES, 20 * summed_cells)
+    least_cycles = max(_LEAST_JOB_CYCLES, least_cycles)
     if total <= 2 * least_cycles:
         return [_job(list(own)) for _, own in itertools.groupby(runs, _template_of)]
     allowance = total / min(_MOST_JOBS, total // least_cycles // 2 * 2)

@@ -1,5 +1,6 @@
 """The memory of a search: its record and then its buffers, in room that the thread keeps."""
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -14,7 +15,17 @@ from semiring.engine.template import Template
 from semiring.engine.walk import stack_width
 
 _LISTS, _KEPT = SEARCH.itemsize // 8, position(SEARCH, "kept")
-_memory = Memory()
+_MOST_PLACED = 32
+_new_uses = functools.partial(tuple.__new__, Uses)  # a named tuple's own constructor is slow
+
+
+class _Memory(Memory):
+    used: np.ndarray | None = None
+    placed: "dict[Workspace, Placed]"
+    """In the words that are `used`."""
+
+
+_memory = _Memory()
 
 
 class Kernels(NamedTuple):
@@ -40,32 +51,53 @@ class Workspace:
             *(position(SEARCH, name) for name in ("address", *words_a_row)),
             *range(_LISTS, starts[0], 2),
         ]
-        self._found_byte = 8 * starts[0]
         self._record = np.zeros(starts[0] + self._width, np.int64)  # with the first row of `found`
         self._record[self._addresses[1:]] = np.multiply(starts, 8)
         search = self._record[:_LISTS].view(SEARCH)
         search[["streams", "room", *Kernels._fields]] = address(template.stream_offsets), room, *kernels
-        self._placed = 0, self._record
 
     def larger(self) -> "Workspace":
         return Workspace(self._template, self._kernels, 4 * self.room)
 
-    def start(self) -> tuple[np.ndarray, int]:
-        """(its words, their address), with nothing found yet."""
-        (words, start), (last_start, record) = _memory.at_least(self._size, "a search for derivations"), self._placed
-        if start != last_start:
-            record = self._record.copy()
-            record[self._addresses] += start
-            self._placed = start, record
-        words[: len(record)] = record
-        return words, start
+    def start(self) -> "Placed":
+        """In this thread's memory, with nothing found yet."""
+        words, start = _memory.at_least(self._size, "a search for derivations")
+        if words is not _memory.used or len(_memory.placed) > _MOST_PLACED:
+            _memory.used, _memory.placed = _memory.kept[0], {}
+        if not (placed := _memory.placed.get(self)):
+            placed = self._placed_in(words, start)
+            if words is _memory.used:
+                _memory.placed[self] = placed
+        placed.head[...] = placed.record
+        return placed
 
-    def found(self, layout: Layout, words: np.ndarray) -> Found:
+    def _placed_in(self, words: np.ndarray, start: int) -> "Placed":
+        record, ranks = self._record.copy(), self._template.outline.input_ranks
+        record[self._addresses] += start
+        rows = words[self.starts["found"] :][: self.room * self._width].reshape(self.room, -1)
+        uses = [
+            words[first:].view(np.int32)[: self.room * rank].reshape(self.room, rank)
+            for first, rank in zip(self._use_starts, ranks, strict=True)
+        ]
+        return Placed(words, start, words[: len(record)], record, rows.T, uses)
+
+
+class Placed(NamedTuple):
+    """A workspace at an address. Its views are kept, since making them takes as long as a small search."""
+
+    words: np.ndarray
+    address: int
+    head: np.ndarray
+    record: np.ndarray
+    """What the `head` of its words starts as."""
+    columns: np.ndarray
+    uses: list[np.ndarray]
+
+    def found(self, layout: Layout) -> Found:
         """A copy of the derivations that are kept."""
-        count, used = words.item(_KEPT), {}
-        columns = np.ndarray((self._width, count + 1), np.int64, words, self._found_byte, (8, 8 * self._width)).copy()
-        for name, (number, rank) in layout.weights.items():
+        count, used = self.words.item(_KEPT), {}
+        columns = self.columns[:, : count + 1].copy()
+        for name, (number, _) in layout.weights.items():
             starts = columns[2 + number]
-            indices = np.ndarray((starts.item(count), rank), np.int32, words, 8 * self._use_starts[number])
-            used[name] = Uses(starts, indices.copy())
+            used[name] = _new_uses((starts, self.uses[number][: starts.item(count)].copy()))
         return Found(layout.size * layout.goal_count, columns[0, 1:], columns[1, 1:].view(DOUBLE), used)
