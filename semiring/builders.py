@@ -11,9 +11,9 @@ import numpy as np
 from semiring.engine.batch import Batch, Grouping
 from semiring.engine.clearing import find_assignments
 from semiring.engine.deferral import LONG, can_defer, defer
-from semiring.engine.jobs import checked_plan
 from semiring.engine.lowering import lower
 from semiring.engine.plan import Plan
+from semiring.engine.planning import checked_plan
 from semiring.engine.template import Template
 from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph
@@ -201,7 +201,8 @@ class Family:
 
 def _alike(lengths: Any, packed: Mapping[str, Packed]) -> tuple[Any, ...] | None:
     """All that a call says of its lengths, if its members have the same. Those that differ are seldom met again."""
-    parts, told = [lengths], [*packed]
+    told: list[Any] = [*packed]
+    parts = [lengths]
     for each in packed.values():
         parts += each.lengths, each.shapes
     for part in parts:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from semiring.compilation import brief
 from semiring.engine.jobs import Job, jobs_of
 from semiring.engine.plan import Plan
 from semiring.engine.records import DOUBLE, MEMBER, SINGLE, address, tagged_address
@@ -34,17 +34,12 @@ class Grouping:
 
     @staticmethod
     def by_lengths(lengths: np.ndarray, is_batch: bool) -> "Grouping":
-        if len(lengths) == 1:
-            return Grouping.alike(tuple(lengths[0].tolist()), 1 if is_batch else None)
-        columns = lengths.T
-        order = np.lexsort(columns)
-        ordered = columns.take(order, axis=1)
-        differs = ordered[:, 1:] != ordered[:, :-1]
-        lasts = [*(differs[0] if len(differs) == 1 else differs.any(axis=0)).nonzero()[0].tolist(), len(order) - 1]
-        shapes = list(zip(*ordered.take(lasts, axis=1).tolist(), strict=True))
+        order, groups = np.lexsort(lengths.T), np.empty((1 + lengths.shape[1], len(lengths)), np.int64)
+        counts, *columns = groups[:, : _find_groups(lengths, order, groups)].tolist()
+        shapes = list(zip(*columns, strict=True))
         if len(shapes) == 1:
-            return Grouping.alike(shapes[0], len(order))
-        return Grouping(shapes, list(map(operator.sub, lasts, [-1, *lasts])), order, is_batch)
+            return Grouping.alike(shapes[0], len(order) if is_batch else None)
+        return Grouping(shapes, counts, order, is_batch)
 
     @functools.cached_property
     def lengths(self) -> np.ndarray:
@@ -56,6 +51,21 @@ class Grouping:
     def planned(self, plan: Callable[[tuple[int, ...]], Plan]) -> "Layout":
         plans = tuple(map(plan, self.shapes))
         return _layout_of_alike(self, plans) if len(plans) == 1 else Layout(self, plans)
+
+
+@brief
+def _find_groups(lengths: Any, order: Any, groups: Any) -> int:
+    """Each run of the order that has the same lengths gets a column: its size, then those. Returns how many."""
+    count = 0
+    for member in order:
+        is_new = count == 0
+        for which in range(lengths.shape[1]):
+            is_new = is_new or lengths[member, which] != groups[1 + which, count - 1]
+            groups[1 + which, count] = lengths[member, which]
+        groups[0, count] = 0
+        count += is_new
+        groups[0, count - 1] += 1
+    return count
 
 
 class Layout:

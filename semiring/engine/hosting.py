@@ -63,9 +63,7 @@ def _never_negative(expression: Affine, bundle: Bundle) -> bool:
 
 
 def fits(guest: Plan, host: Plan) -> bool:
-    """Whether the host's tables take in the guest's, and it loads each shared cell that the guest uses."""
-    if guest.template is not host.template:
-        return False
+    """Whether a host of its template has tables that take in the guest's, and loads each shared cell that it uses."""
     if host.lengths not in guest.hosts:
         own, other = guest.tables, host.tables
         within = (own["lows"] >= other["lows"]) & (own["lows"] + own["dims"] <= other["lows"] + other["dims"])

@@ -1,20 +1,17 @@
 """Cuts a batch into blocks, whose members share vector lanes, and into jobs for threads."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiring.engine.costs import estimate_costs
 from semiring.engine.hosting import closing_rules, fits
 from semiring.engine.lanes import LANES
-from semiring.engine.order import check_order
 from semiring.engine.plan import Plan
+from semiring.engine.planning import host_of
 from semiring.engine.records import ALONE, BLOCK, HOSTED, TOGETHER
 from semiring.engine.template import Template
-from semiring.errors import SemiringError
 
 _LEAST_JOB_CYCLES = 1_000_000
 _MOST_JOBS = 64
@@ -109,34 +106,13 @@ def _hosted(plans: Sequence[Plan], counts: Sequence[int], group: int, count: int
         return None
     guests = plans[first : group + 1]
     if len(host.lengths) > 1:
-        if not (roomy := _host_of(guests)):
+        if not (roomy := host_of(guests)):
             return None
         host = roomy
     for guest in guests:
-        if not (guest is host or fits(guest, host)):
+        if not (guest is host or guest.hosts.get(host.lengths) or fits(guest, host)):
             return None
     return (host, count, cost) if (cost := host.costs[1] * _HOSTING_COST) < apart else None
-
-
-def _host_of(guests: Sequence[Plan]) -> Plan | None:
-    """A plan of their own rules with the greatest of each length. The builder is never asked for such lengths."""
-    template, lengths = guests[0].template, tuple(map(max, guests[0].lengths, *[guest.lengths for guest in guests]))
-    if _host_of not in template.derived:
-        template.derived[_host_of] = functools.lru_cache(maxsize=1024)(functools.partial(checked_plan, template))
-    try:
-        host = template.derived[_host_of](lengths)
-    except SemiringError:
-        return None
-    shared = slice(host.shared_cells)  # a NaN where no guest looks must not be met
-    return host if any(guest.used[shared].tobytes() == host.used[shared].tobytes() for guest in guests) else None
-
-
-def checked_plan(template: Template, lengths: tuple[int, ...]) -> Plan:
-    """One that is ready to run. Raises BuilderError for rules that are unsound at these lengths."""
-    plan = template.plan(lengths)
-    check_order(plan)
-    estimate_costs(plan)
-    return plan
 
 
 def _job(runs: list[_Run]) -> Job:

@@ -45,6 +45,10 @@ class Plan:
         self.chart_cells, self.goal_count = chart_end - self.shared_cells, goal_end - goal
         return self
 
+    @functools.cached_property
+    def shared_uses(self) -> bytes:
+        return self.used[: self.shared_cells].tobytes()
+
     def section(self, record: np.dtype[Any]) -> np.ndarray:
         start, stop = self.template.sections[record]
         return self.numbers[start:stop].view(record) if record.names else self.numbers[start:stop].reshape(-1, MAX_RANK)

@@ -73,6 +73,10 @@ class _Range(NamedTuple):
     start: Int
     stop: Int
 
+    def moved(self, by: Int, sign: int) -> "_Range":
+        """The values of `by + sign * index`."""
+        return _Range(by + self.start, by + self.stop) if sign > 0 else _Range(by - self.stop + 1, by - self.start + 1)
+
     def holds(self, index: Int) -> Int:
         return ~index.less(self.start) & index.less(self.stop)
 
@@ -133,12 +137,8 @@ class _Stencil:
         space, head = Space(code, next(self.columns)), self._record(REFERENCE)
         first = [head["origin", end] * way for end, way in zip((0, term.rank - 1), grid.ways, strict=True)]
         extent = code.integer(1) if term.axis is None else rule["extents", 2 * term.axis]
-        self.areas.append(
-            [
-                _Range(at + start, at + stop) if sign > 0 else _Range(at - stop + 1, at - start + 1)
-                for at, sign, (start, stop) in zip(first, term.signs, [(rule["start"], rule["stop"]), (0, extent)])
-            ]
-        )
+        spans = _Range(rule["start"], rule["stop"]), _Range(code.integer(0), extent)
+        self.areas.append(list(map(_Range.moved, spans, first, term.signs)))
 
         def view(space: Space, reference: Fields, down: Int | int, across: Int | int, members: bool) -> _View:
             return _View(space, reference["cell"] - first[DOWN] * down - first[ACROSS] * across, down, across, members)

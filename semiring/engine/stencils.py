@@ -42,7 +42,7 @@ def find_stencils(
 ) -> dict[Job, Stencil]:
     """For each job that is part of one, its stencil. The other jobs of its loop can follow it, as nothing there reads
     their heads. `jobs` are all those of one direction, in order."""
-    found, earlier = {}, list[Job]()
+    found, earlier = dict[Job, Stencil](), list[Job]()
     for steps, group in itertools.groupby(jobs, lambda job: job.bundle.steps):
         loop = list(group)
         read = {_table(use) for job in loop for use in job.sources}

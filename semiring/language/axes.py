@@ -95,11 +95,10 @@ def read_lengths(lengths: ArrayLike, names: Sequence[str], sizes: Sizes) -> tupl
         wanted = f"{' and '.join(names)} for each of the batch's {sizes.batch or 1} members"
         raise SemiringError(f"lengths must give {wanted}, but its shape is {given.shape}")
     is_batch = table.ndim == 2 or sizes.batch is not None
-    table = table.reshape(-1, len(names)).astype(np.int64, copy=False)
-    room = dict(sizes.named)
-    for column, name in enumerate(names):
-        unsigned = table[:, column].view(np.uint64)  # so negative lengths are too large as well
-        if len(table) and unsigned[member := unsigned.argmax()] > room.get(name, 2**40):
+    table = np.array(table, np.int64, order="C", ndmin=2)
+    room, unsigned = dict(sizes.named), table.view(np.uint64)  # so negative lengths are too large as well
+    for column, member in enumerate(unsigned.argmax(axis=0).tolist() if len(table) else ()):
+        if unsigned.item(member, column) > room.get(name := names[column], 2**40):
             limit = f"from 0 to {room[name]}, which the inputs have room for" if name in room else "0 or more"
             raise SemiringError(f"lengths[{member}] is {table[member, column]}, but must be {limit}")
     return table, is_batch
