@@ -85,7 +85,7 @@ class Block:
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
         """[pair, side]."""
-        return np.column_stack([self.source.lengths, self.target.lengths])
+        return np.array([self.source.lengths, self.target.lengths]).T.copy()
 
     def only(self, members: NDArray[np.int64]) -> "Block":
         """The members are in order."""

@@ -1,5 +1,7 @@
 """Asks the engine for the alignments of a stream of pairs, a block at a time."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -19,6 +21,7 @@ from tasks.alignment.pairs import Pair, cut
 from tasks.alignment.streams import BLOCK_PAIRS, in_blocks, runs
 
 _UNSEEN_LOG_WEIGHT = -50.0  # for each symbol of a link that training never saw
+_FEW_LINKS = 64  # fewer are spelled sooner than their repeats are found
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +53,7 @@ class Search:
 
         def search(block: Block) -> tuple[Found, NDArray[np.int64]]:
             found = query(block, self._tries[0])
-            failed = np.flatnonzero(found.counts() == 0)
+            (failed,) = (found.counts() == 0).nonzero()
             for weights in self._tries[1:] if len(failed) else ():
                 found = found.joined(query(block.only(failed), weights), failed)
             return found, failed
@@ -63,8 +66,9 @@ class Search:
 
     def _best(self, block: Block, weights: Weights) -> Found:
         best = self._lattices(block, weights).best()
-        owners, (starts, used) = np.flatnonzero(best.score > -np.inf), best.uses("weight")
-        return self._found(block, weights, owners, np.diff(starts)[owners], used[:, 0])
+        starts, used = best.uses("weight")
+        (owners,) = (best.score > -np.inf).nonzero()
+        return self._found(block, weights, owners, (starts[1:] - starts[:-1])[owners], used[:, 0])
 
     def _nbest(self, n: int | None, block: Block, weights: Weights) -> Found:
         graph = self._lattices(block, weights)
@@ -94,7 +98,9 @@ class Search:
         alignments = np.arange(len(owners)).repeat(lengths)
         scores = np.bincount(alignments, weights.log_weight[used], len(owners)).astype(float)
         posteriors = None if log_partitions is None else np.exp(np.minimum(scores - log_partitions[owners], 0))
-        if weights is self._tries[0]:
+        if weights is self._tries[0] and len(used) < _FEW_LINKS:
+            places, links = np.arange(len(used), dtype=np.int32), self._links.spelled(used)
+        elif weights is self._tries[0]:
             distinct = Numbering.of()
             places = distinct.number(used, add=True)
             links = self._links.spelled(distinct.held)

@@ -23,7 +23,7 @@ def in_blocks(pairs: Iterable[Pair], ranges: Ranges) -> Iterator[Block]:
     refuse_path(pairs, "pairs", "alignment.read_pairs")
     for block in pairs.blocks(BLOCK_PAIRS) if isinstance(pairs, PairFile) else _blocks(iter(pairs)):
         longest, sizes = np.maximum(block.source.lengths, block.target.lengths), ranges.segments(block.lengths)
-        for member in np.flatnonzero((longest > limits.SENTENCE.value) | (sizes > _BLOCK_SEGMENTS)).tolist():
+        for member in ((longest > limits.SENTENCE.value) | (sizes > _BLOCK_SEGMENTS)).nonzero()[0].tolist():
             limits.SENTENCE.check(int(longest[member]), f"{block.place_of(member)}: one side")
             limits.CHART_BYTES.check(_SEGMENT_BYTES * int(sizes[member]), f"{block.place_of(member)}: the lattice")
         yield from map(block.only, runs(sizes))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, starmap
 
 import numpy as np
 
@@ -67,21 +67,14 @@ class Decoder:
     def decode(self, inputs: Iterable[Sequence[str]], k: int = 1, *, distinct: bool = False) -> list[list[Decoded]]:
         """For each input, its `k` best paths, or as many as it has. With `distinct`, each string's best path only."""
         refuse_path(inputs, "inputs, each a list of symbols")
+        if isinstance(inputs, list) and len(inputs) == 1:  # spares the fixed costs of streaming
+            return [self._decoded(*self._search(_checked(k), distinct, [("input 1", inputs[0])])[0])]
         return list(self.stream(((f"input {number}", given) for number, given in enumerate(inputs, 1)), k, distinct))
 
     def stream(self, inputs: Iterable[Named], k: int, distinct: bool) -> Iterator[list[Decoded]]:
         """Like `decode`, but lazy, and each input comes after the name that messages give it."""
-        if k < 1:
-            raise SemiringError(f"k must be 1 or more, not {k}")
-        limits.ENUMERATION.check(k, "k")
-
-        searched = semiring.parallel_map(partial(self._search, k, distinct), _groups(iter(inputs), k))
-        for (name, symbols), found in chain.from_iterable(searched):
-            if not found:
-                unknown = [symbol for symbol in symbols if symbol not in self._outputs]
-                cause = f"; the last machine never writes {unknown[0]!r}" if unknown else ""
-                logger.warning("%s: no path%s", name, cause)
-            yield [Decoded(self.spell(labels), score) for labels, score in found]
+        searched = semiring.parallel_map(partial(self._search, _checked(k), distinct), _groups(iter(inputs), k))
+        return starmap(self._decoded, chain.from_iterable(searched))
 
     def graph(self, symbols: Sequence[str]) -> semiring.Hypergraph:
         """One input's paths, for any other query. A derivation's output is a list of labels; see `spell`."""
@@ -89,6 +82,13 @@ class Decoder:
 
     def spell(self, labels: Iterable[int]) -> list[str]:
         return list(map(self._symbols.__getitem__, labels))
+
+    def _decoded(self, named: Named, found: Paths) -> list[Decoded]:
+        if not found:
+            name, symbols = named
+            unknown = [symbol for symbol in symbols if symbol not in self._outputs]
+            logger.warning("%s: no path%s", name, f"; the last machine never writes {unknown[0]!r}" if unknown else "")
+        return [Decoded(self.spell(labels), score) for labels, score in found]
 
     def _compose(self, inputs: Sequence[Sequence[str]]) -> tuple[Lattice, int]:
         """An acceptor for each input, and the most arcs that they had along the way."""
@@ -139,6 +139,13 @@ def load(*machines: FilePath | Aligner | Machine, encoding: str = "utf-8") -> De
         return machine
 
     return Decoder(list(semiring.parallel_map(as_machine, machines)))
+
+
+def _checked(k: int) -> int:
+    if k < 1:
+        raise SemiringError(f"k must be 1 or more, not {k}")
+    limits.ENUMERATION.check(k, "k")
+    return k
 
 
 def _groups(inputs: Iterator[Named], k: int) -> Iterator[list[Named]]:

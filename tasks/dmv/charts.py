@@ -22,6 +22,9 @@ _LANES = 8
 
 def by_length(lengths: Integers, longest: int | None = None) -> Iterator[tuple[Integers, Integers]]:
     """(sentences, their words' places as [sentence, word]) in batches of one length. Empty sentences are left out."""
+    if len(lengths) == 1 and lengths[0] and longest is None:  # spares a call on one sentence the sorting
+        yield np.zeros(1, np.int64), np.arange(lengths[0])[None]
+        return
     order, starts = np.argsort(lengths, kind="stable"), starts_of(lengths)
     counts = np.bincount(lengths)[: None if longest is None else longest + 1]
     bounds = starts_of(counts)

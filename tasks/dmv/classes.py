@@ -92,7 +92,7 @@ class Classes:
         kind, marked = self._compound_tables
         kinds = kind[classes]
         joined = (kinds[:-1] * kinds[1:] >= 2) & ~text.opens_fragment[1:]
-        modifiers = np.flatnonzero(joined) + {LEFT: 0, RIGHT: 1}[self.orders["compound-side"]]
+        modifiers = joined.nonzero()[0] + {LEFT: 0, RIGHT: 1}[self.orders["compound-side"]]
         classes[modifiers] = marked[classes[modifiers]]
         return classes
 

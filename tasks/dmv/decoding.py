@@ -95,12 +95,11 @@ class Decoder:
 
     def _arcs(self, cells: Integers) -> Reals:
         size, n = cells.shape
-        arc = np.tile(self.scores.arcs(n), (size, 1, 1))
+        arc = self.scores.arcs(n)[None].repeat(size, axis=0)
         if self.punctuation:
             fragment = self.text.opens_fragment[cells].cumsum(1)
-            np.add(
-                arc[:, 1:, 1:], self.punctuation, out=arc[:, 1:, 1:], where=fragment[:, :, None] != fragment[:, None]
-            )
+            between_words = arc[:, 1:, 1:]
+            np.add(between_words, self.punctuation, out=between_words, where=fragment[:, :, None] != fragment[:, None])
         return arc
 
     def _posteriors(self, cells: Integers) -> Reals:

@@ -11,21 +11,24 @@ def with_punctuation(text: Text, heads: Integers) -> Integers:
     Between words, punctuation joins the dependent of the shortest arc over it; at either end, the root word.
     In a sentence without words, the first token heads the others.
     """
+    (words,), (marks,) = text.is_word.nonzero(), (~text.is_word).nonzero()
+    if not len(marks):
+        return heads
     token_starts, word_starts = text.token_starts, text.word_starts
-    sentence = np.repeat(np.arange(len(text.token_counts)), text.token_counts)
-    words, marks = np.flatnonzero(text.is_word), np.flatnonzero(~text.is_word)
-    parent = np.where(heads > 0, heads - 1 + word_starts[sentence[words]], -1)
+    sentence = np.arange(len(text.token_counts)).repeat(text.token_counts)
+    parent, roots = np.where(heads, heads - 1 + word_starts[sentence[words]], -1), words[heads == 0]
 
-    head_token = token_starts[sentence]
     root_token = token_starts[:-1].copy()
-    root_token[sentence[words[heads == 0]]] = words[heads == 0]
-    head_token[marks] = root_token[sentence[marks]]
-    head_token[words] = np.where(heads > 0, words[parent], words)
-    following = marks - np.arange(len(marks))
-    inner = (following > word_starts[sentence[marks]]) & (following < word_starts[sentence[marks] + 1])
-    if inner.any():
+    root_token[sentence[roots]] = roots
+    head_token = root_token[sentence]
+    head_token[words] = words[parent]
+    following, own = marks - np.arange(len(marks)), sentence[marks]
+    (inner,) = ((following > word_starts[own]) & (following < word_starts[1:][own])).nonzero()
+    if len(inner):
         head_token[marks[inner]] = words[_dependent_over(following[inner], parent)]
-    return np.where(head_token == np.arange(len(head_token)), 0, head_token - token_starts[sentence] + 1)
+    head_token -= token_starts[sentence] - 1
+    head_token[roots] = head_token[root_token[text.token_counts > 0]] = 0
+    return head_token
 
 
 def without_punctuation(text: Text, heads: Integers) -> Integers:
@@ -45,9 +48,9 @@ def without_punctuation(text: Text, heads: Integers) -> Integers:
 def _dependent_over(following: Integers, parent: Integers) -> Integers:
     """The dependent of the shortest arc over the gap before each of these words."""
     left, right = following - 1, following.copy()
-    while (climbs := (parent[left] >= 0) & (parent[left] < following)).any():
+    while np.count_nonzero(climbs := (parent[left] >= 0) & (parent[left] < following)):
         left[climbs] = parent[left[climbs]]
-    while (climbs := parent[right] >= following).any():
+    while np.count_nonzero(climbs := parent[right] >= following):
         right[climbs] = parent[right[climbs]]
     left_is_shorter = (parent[left] >= 0) & (parent[left] - left < right - parent[right])
     return np.where((parent[right] < 0) | left_is_shorter, left, right)

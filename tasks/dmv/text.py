@@ -90,7 +90,7 @@ class Text:
     @cached_property
     def opens_fragment(self) -> NDArray[np.bool_]:
         """For each word, whether it starts a sentence or follows a boundary."""
-        marks = np.flatnonzero(~self.is_word)
+        (marks,) = (~self.is_word).nonzero()
         boundary = np.array([separates(*pair) for pair in self.types], bool)[self.tokens[marks]]
         opens = np.zeros(len(self.words) + 1, bool)
         opens[(marks - np.arange(len(marks)))[boundary]] = True
@@ -99,7 +99,7 @@ class Text:
 
     def check_lengths(self, max_length: int | None = None, first: int = 0) -> None:
         """Refuse a sentence that would be parsed and is past the limit. `first` sentences came before this text."""
-        for index in np.flatnonzero(self.lengths > limits.SENTENCE.value).tolist():
+        for index in (self.lengths > limits.SENTENCE.value).nonzero()[0].tolist():
             if max_length is None or self.lengths[index] <= max_length:
                 name = (
                     f"{self.places[index]}: the sentence" if index in self.places else f"sentence {first + index + 1:,}"

@@ -11,6 +11,7 @@ from itertools import filterfalse
 import numpy as np
 
 from semiring import Hypergraph, SemiringError, limits, parallel_map
+from semiring.runs import as_lists
 from tasks.files.text import FilePath
 from tasks.files.trees import ROOT, Tree
 
@@ -123,9 +124,9 @@ def best_parses(
             for sentence, derivations in zip(batch, graph.kbest(k), strict=True)
         ]
     best = graph.best()
-    uses = best.uses("weight")
-    found = zip(batch, np.split(uses.indices[:, 0], uses.starts[1:-1]), best.score.tolist(), strict=True)
-    return [[Parse(tree_of(sentence, cells.tolist()), score)] if len(cells) else [] for sentence, cells, score in found]
+    starts, used = best.uses("weight")
+    found = zip(batch, as_lists(used[:, 0], starts), best.score.tolist(), strict=True)
+    return [[Parse(tree_of(sentence, cells), score)] if cells else [] for sentence, cells, score in found]
 
 
 def sentences_of(word_lists: Words, tags: Words | None = None) -> Iterator[Sentence]:

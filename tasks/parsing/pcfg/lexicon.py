@@ -31,7 +31,7 @@ def signatures(word: str) -> list[str]:
 def _dense(table: Rows, rows: Array, width: int) -> Array:
     taken = table.take(rows)
     dense = np.zeros((len(rows), width))
-    dense[np.repeat(np.arange(len(rows)), np.diff(taken.starts)), taken.columns] = taken.values
+    dense[np.arange(len(rows)).repeat(taken.sizes), taken.columns] = taken.values
     return dense
 
 
@@ -96,8 +96,9 @@ class SmoothedLexicon:
 
     def probabilities(self, words: Sequence[str]) -> Array:
         """[word, tag]. An unknown word stands for its narrowest class."""
-        rows, inverse = np.unique([self._row(unescape(word)) for word in words], return_inverse=True)
-        return (self._smoothed(rows.astype(np.int64)) / self.totals)[inverse]
+        places: dict[int, int] = {}
+        which = [places.setdefault(self._row(unescape(word)), len(places)) for word in words]
+        return (self._smoothed(np.array(list(places), np.int64)) / self.totals).take(which, axis=0)
 
     def likeliest(self, words: Sequence[str]) -> Array:
         """A tag for each word."""
