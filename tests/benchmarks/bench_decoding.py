@@ -2,12 +2,16 @@
 
 The job is the five best paths for each of the Katakana exercise's 24 lines, lists in to lists out, with the machines
 loaded. pynini has its arcs sorted by output and composes from the input's side, one machine at a time. The rows on
-files compare with OpenFst's own compiler and printer, on the lexicon of 205,584 arcs.
+files compare with OpenFst's own compiler and printer, on the lexicon of 205,584 arcs. We write every digit of a
+float64 and wait for the disk; OpenFst writes those of a float32, and does not wait.
 """
 
+import dataclasses
 import math
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 from tasks import alignment, decoding
 from tests.benchmarks.harness import (
@@ -116,6 +120,9 @@ def other_sizes():
             lambda calls=calls, k=k: [peer(line, k) for inputs in calls for line in inputs],
         )
         yield speed_row(f"Decoding to words: {what}", ours, theirs, "pynini")
+    decoder, peer, line = decoding.load(machines[-1]), pynini_decoder(machines[-1:]), lines[0][:4]
+    times = side_by_side(lambda: decoder.decode([line]), lambda: peer(line, 1))
+    yield speed_row("The same four symbols through the last machine alone, of 273 arcs", *times, "pynini")
 
 
 @benchmark
@@ -139,6 +146,10 @@ def machine_files():
         yield speed_row("Reading OpenFst text", *side_by_side(*readers, rounds=3), "OpenFst")
         writers = (lambda: decoding.write_machine(machine, copy, "openfst")), (lambda: copy.write_text(fst.print()))
         yield speed_row("Writing it", *side_by_side(*writers, rounds=3), "OpenFst")
+        machine = dataclasses.replace(machine, log_weight=-np.random.default_rng(0).exponential(5, len(machine.source)))
+        decoding.write_machine(machine, text, "openfst")
+        fst = compile_text()
+        yield speed_row("The same with another weight on each arc", *side_by_side(*writers, rounds=3), "OpenFst")
 
 
 @benchmark
