@@ -23,6 +23,7 @@ from tasks.cli.options import (
     Restart,
     Scheduler,
     Seed,
+    TagsAt,
     Tolerance,
     application,
     example,
@@ -75,6 +76,7 @@ def train(
     source: Annotated[Path, typer.Argument(metavar="TRAIN", help="CoNLL or other tagged text; - for standard input.")],
     output: Output,
     tags: Tags = None,
+    tag_column: TagsAt = None,
     text: Plain = False,
     prior: PriorName = "auto",
     init: Annotated[
@@ -116,9 +118,8 @@ def train(
     """Induce a grammar. Columns 7 to 10 are never read."""
     tables = [name for name in (prior, clusters) if name and Path(name).is_file()]
     with training_run(output, source, *tables, scheduler=scheduler, restart=restart) as run:
-        column, sentences = conll.choose_column(
-            _read(source, encoding, text, tags), tags, untagged=clusters is not None
-        )
+        given = _read(source, encoding, text, tag_column, tags)
+        column, sentences = conll.choose_column(given, tags, untagged=clusters is not None)
         model = dmv.train(
             conll.tokens(sentences, column),
             prior=_prior(prior, encoding),
@@ -189,6 +190,7 @@ def parse(
     k: Annotated[int | None, typer.Option("-k", metavar="K", min=1, help="Write each sentence's K best trees.")] = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Add each head's probability to column 10.")] = False,
     tags: Tags = None,
+    tag_column: TagsAt = None,
     text: Plain = False,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -200,7 +202,7 @@ def parse(
     if text and not untagged:
         raise SemiringError(f"{model} needs tags, and --text has none; tag the text, or train with --clusters")
     tags = tags or loaded.column
-    column, sentences = conll.choose_column(_read(source, encoding, text, tags), tags, untagged=untagged)
+    column, sentences = conll.choose_column(_read(source, encoding, text, tag_column, tags), tags, untagged=untagged)
     loaded = replace(loaded, column=column)
     with Progress("Parsing") as bar:
         for batch in in_batches(sentences, k or 1):
@@ -288,6 +290,7 @@ def draw(
 def cluster(
     source: Input,
     size: Annotated[int, typer.Option("-k", metavar="K", min=2, help="The number of clusters.")] = 100,
+    tag_column: TagsAt = None,
     text: Plain = False,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -295,7 +298,7 @@ def cluster(
     counts: Counter[str] = Counter()
 
     def counted() -> Iterator[list[str]]:
-        for sentence in _read(source, encoding, text):
+        for sentence in _read(source, encoding, text, tag_column):
             counts.update(words := [word.lower() for word in sentence.words])
             yield words
 
@@ -329,5 +332,9 @@ def _clusters(size_or_file: str, encoding: str) -> int | dict[str, str]:
     return int(size_or_file) if size_or_file.isdecimal() else read_clusters(size_or_file, encoding)
 
 
-def _read(source: Path, encoding: str, text: bool, column: TagColumn | None = None) -> Iterable[Sentence]:
-    return conll.read_untagged(source, encoding) if text else SentenceFile(source, encoding=encoding).as_conll(column)
+def _read(
+    source: Path, encoding: str, text: bool, tag_column: int | None, tags: TagColumn | None = None
+) -> Iterable[Sentence]:
+    if text:
+        return conll.read_untagged(source, encoding)
+    return SentenceFile(source, tag_column=tag_column, encoding=encoding).as_conll(tags)

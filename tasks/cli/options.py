@@ -46,6 +46,9 @@ def _use_encoding(encoding: str) -> str:
 Encoding = Annotated[
     str, typer.Option("--encoding", metavar="NAME", callback=_use_encoding, help="The encoding of text, in and out.")
 ]
+TagsAt = Annotated[
+    int | None, typer.Option("--tag-column", metavar="N", min=2, help="Where the tags are, in three or more columns.")
+]
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A file, or - for standard input.")]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `train` saved.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")]

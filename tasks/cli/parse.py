@@ -12,7 +12,19 @@ import typer
 from semiring import SemiringError
 from semiring.progress import track
 from tasks import parsing
-from tasks.cli.options import Encoding, Input, Json, Output, Restart, Scheduler, Tags, application, example, print_json
+from tasks.cli.options import (
+    Encoding,
+    Input,
+    Json,
+    Output,
+    Restart,
+    Scheduler,
+    Tags,
+    TagsAt,
+    application,
+    example,
+    print_json,
+)
 from tasks.cli.training import training_run
 from tasks.files.model_file import is_model
 from tasks.files.sentences import Format, SentenceFile
@@ -101,9 +113,7 @@ def run(
         Format | None, typer.Option(case_sensitive=False, help="By default, told from the first lines.")
     ] = None,
     tags: Tags = "xpos",
-    tag_column: Annotated[
-        int | None, typer.Option(metavar="N", min=2, help="Where the tags are, in three or more columns.")
-    ] = None,
+    tag_column: TagsAt = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Parse tokenised text, tagged text or the words of trees, and write one tree a line."""

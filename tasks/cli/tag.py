@@ -19,6 +19,7 @@ from tasks.cli.options import (
     Restart,
     Scheduler,
     Seed,
+    TagsAt,
     application,
     example,
     print_json,
@@ -46,9 +47,6 @@ FileFormat = Annotated[
 Column = Annotated[
     Literal["upos", "xpos"] | None,
     typer.Option("--tags", case_sensitive=False, help="CoNLL column 4 or 5; by default upos, or the model's own."),
-]
-TagColumn = Annotated[
-    int | None, typer.Option("--tag-column", metavar="N", min=2, help="Where the tags are, in three or more columns.")
 ]
 DecoderName = Annotated[Decoder, typer.Option("--decoder", case_sensitive=False, help="How to choose the tags.")]
 Beam = Annotated[int, typer.Option("--beam", metavar="N", min=1, help="The width of the beam decoder.")]
@@ -83,7 +81,7 @@ def train(
     iterations: Annotated[int | None, typer.Option(metavar="N", help="memm, crf, perceptron: the passes.")] = None,
     seed: Seed = 0,
     format: FileFormat = None,
-    tag_column: TagColumn = None,
+    tag_column: TagsAt = None,
     encoding: Encoding = "utf-8",
     scheduler: Scheduler = None,
     restart: Restart = False,
@@ -131,7 +129,7 @@ def run(
     marginals: Annotated[bool, typer.Option("--marginals", help="Write JSON lines with tags' probabilities.")] = False,
     tags: Column = None,
     format: FileFormat = None,
-    tag_column: TagColumn = None,
+    tag_column: TagsAt = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Tag a file, and write it in its own format. Tokenised text comes out as word/TAG."""
@@ -183,7 +181,7 @@ def evaluate(
     as_json: Json = False,
     tags: Column = None,
     format: FileFormat = None,
-    tag_column: TagColumn = None,
+    tag_column: TagsAt = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Score a tagger on all, known and unknown words, and count the decoder's sub-optimalities."""

@@ -65,7 +65,7 @@ class Table:
 
     def tag_column(self, asked: int | None, gold: bool, source: FilePath) -> int:
         if asked is None and self.width > 2:
-            cause = f"there are {self.width} columns; if one has tags, say which with --tag-column N"
+            cause = f"found no tags; if they are in one of these {self.width} columns, say which with --tag-column N"
             raise InputError(source, None, cause)
         column = 2 if asked is None else asked
         if not 2 <= column <= self.width + (not gold):

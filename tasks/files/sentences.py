@@ -78,7 +78,8 @@ class SentenceFile:
         if self.format == "columns":
             return self._columns()
         if self.format == "text" and self._gold and self._glimpse:
-            raise self._no_tags()
+            cause = "found no tags; expected CoNLL, a word and its tag on each line, word/TAG tokens, or Penn trees"
+            raise InputError(self._source, next(number for number, line in self._lines if line.strip()), cause)
         return itertools.starmap(self._line, self._lines)
 
     def tagged(self) -> Iterator[list[tuple[str, str]]]:
@@ -94,11 +95,9 @@ class SentenceFile:
 
     def as_conll(self, column: conll.TagColumn | None = None) -> Iterator[conll.Sentence]:
         """The gold sentences. Tags from another format go in `column`, or else where the opening ones belong."""
-        is_wide = self.format == "columns" and self._table.width > 2
-        if self.format == "conll" or (is_wide and self._table.separator == "\t"):  # its reader names what is amiss
+        numbered = self._table.width > 2 and not self._tag_column and self._table.split(self._glimpse[0])[:1] == ["1"]
+        if self.format == "conll" or (self.format == "columns" and numbered):  # its reader names what is amiss
             return conll.parse_conll(self._lines, self._source)
-        if is_wide:
-            raise self._no_tags()
         entries = filter(len, self)
         opening = list(itertools.islice(entries, _OPENING))
         tagged = conll.TAG_COLUMNS[column or conll.column_for(tag for entry in opening for tag in entry.tags)]
@@ -106,10 +105,6 @@ class SentenceFile:
             conll.sentence_of(entry.words, self._source, entry.line, {tagged: entry.tags})
             for entry in itertools.chain(opening, entries)
         )
-
-    def _no_tags(self) -> InputError:
-        cause = "found no tags; expected CoNLL, a word and its tag on each line, word/TAG tokens, or Penn trees"
-        return InputError(self._source, next(number for number, line in self._lines if line.strip()), cause)
 
     def _conll(self) -> Iterator[Entry]:
         column = conll.TAG_COLUMNS[self._column]

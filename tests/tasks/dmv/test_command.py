@@ -94,7 +94,11 @@ def test_tags_from_other_formats_keep_to_their_column(command, saved, tmp_path):
     assert dmv.load(tmp_path / "penn").column == "xpos"
     assert command("dmv", "parse", "penn", "-", stdin=penn).stdout.startswith("1\tThe\t_\t_\tDT\t_\t2\t")
     assert "such as 'DT', are new to the model" in command("dmv", "parse", "model", "-", stdin=penn).stderr
-    assert "line 2: found no tags" in command("dmv", "parse", "model", "-", stdin="\nThe dog barks\n", status=1).stderr
+    assert "found no tags" in command("dmv", "parse", "model", "-", stdin="The dog barks\n", status=1).stderr
+    wide = "Dogs\tdog\tNOUN\nbark\tbark\tVERB\n"
+    assert "--tag-column" in command("dmv", "parse", "model", "-", stdin=wide, status=1).stderr
+    parsed = command("dmv", "parse", "model", "-", "--tag-column", 3, stdin=wide).stdout
+    assert parsed.startswith("1\tDogs\t_\tNOUN\t_\t_\t2\t")
 
 
 def test_bad_input_is_named_by_line(command, saved, tmp_path):
