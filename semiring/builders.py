@@ -14,6 +14,7 @@ from semiring.engine.deferral import LONG, can_defer, defer
 from semiring.engine.lowering import lower
 from semiring.engine.plan import Plan
 from semiring.engine.planning import checked_plan
+from semiring.engine.program import has_its_stencils
 from semiring.engine.template import Template
 from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph
@@ -171,7 +172,7 @@ class Family:
             self._templates = [self._trace(lengths), *self._templates[:255]]
             return self._templates[0][1]
 
-    def _trace(self, lengths: tuple[int, ...]) -> tuple[list[Guard], Template]:
+    def _trace(self, lengths: tuple[int, ...], may_interleave: bool = True) -> tuple[list[Guard], Template]:
         guards: list[Guard] = []
         names, function = self.builder.length_names, self.builder.function
         sizes: dict[str, Any] = {"": 0, **self.fixed}
@@ -183,7 +184,7 @@ class Family:
                 raise SemiringError(f"{name} was not given, and no other input tells the size of {unknown[0]}")
             inputs[name] = Table(name, tuple(sizes[size.name] + size.extra for size in self.axes[name].sizes), True)
         variables, snapshot = [sizes[name] for name in names], Snapshot.of_call(function, self.options)
-        recurrence, goal = trace(function, self.builder._with_lengths(inputs | self.options, variables))
+        recurrence, goal = trace(function, self.builder._with_lengths(inputs | self.options, variables), may_interleave)
         snapshot.forget_changed()  # what the function itself writes, such as a cache
         self.snapshot = snapshot
         lowered = lower(recurrence, goal, self.batched, inputs.keys() - self.present)
@@ -191,6 +192,8 @@ class Family:
             defer(lowered)
         find_assignments(lowered)
         template, longer = Template(lowered, list(inputs.values()), len(names)), tuple(max(n, 2) for n in lengths)
+        if lowered.interleaved and not has_its_stencils(template):
+            return self._trace(lengths, may_interleave=False)
         if longer != lengths and inputs.keys() - template.keys - {
             store.name for store in lowered.stores if store.streams
         }:

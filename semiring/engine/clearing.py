@@ -6,10 +6,17 @@ from semiring.language.affine import Affine
 
 
 def find_assignments(lowered: Lowered) -> None:
+    interleaved = lowered.interleaved
     for store in lowered.stores:
         writers = [bundle for bundle in lowered.written if bundle.head.store is store]
         first = next((bundle for bundle in writers if bundle.steps), None)
-        if store.kind == ITEMS and len(store.shape) > 1 and first and _covers_a_row(first):
+        if (
+            store.kind == ITEMS
+            and len(store.shape) > 1
+            and first
+            and first.steps not in interleaved
+            and _covers_a_row(first)
+        ):
             before, after = writers[: writers.index(first)], writers[writers.index(first) + 1 :]
             runs_ahead = any(bundle.head in bundle.deferrals for bundle in after)
             first.assigns = (

@@ -42,7 +42,7 @@ def _cycles(plan: int, lanes_axes: Any) -> tuple[float, float]:
             slope = rule.extents[2 * axis + 1]
             extent = max(1.0, rule.extents[2 * axis] + slope * (rule.start + rule.stop - 1) / 2)
             edges, grows = edges * extent, grows or slope != 0
-            vectors *= (extent + LANES - 1) / LANES if axis == lanes_axes[number] else extent
+            vectors *= (extent + LANES - 1) / LANES if axis == lanes_axes[number] and not rule.interleaved else extent
         # Rules that grow with the step read the whole chart again and again, which is slow once it leaves the cache.
         spills = grows and block_bytes > 2 * _CACHE_BYTES
         alone += (rule.stop - rule.start) * (_CALL + 1.3 * vectors)

@@ -148,6 +148,11 @@ class Lowered:
     shifts: list[Rescaling] = field(default_factory=list)
 
     @property
+    def interleaved(self) -> set[Steps | None]:
+        """The loops that can run only as stencils."""
+        return {bundle.steps for bundle in self.written if bundle.rule and bundle.rule.interleaved}
+
+    @property
     def bundles(self) -> list[Bundle]:
         rescalings = self.shifts + [bundle.rescaling for bundle in self.written if bundle.rescaling]
         derived = [part for bundle in self.written for part in bundle.factored]
@@ -243,19 +248,18 @@ def _skew(table: Table, rules: list[Rule]) -> np.ndarray | None:
     For spans that index moves both ends at once, which gives [width, start]. Axes that move with the step go first.
     """
     votes: Counter[tuple[int, ...]] = Counter()
-    stepping = np.zeros(len(table.shape), np.int64)
+    moves = ([i.terms.get(r.steps.step, 0) for i in r.head.indices] for r in rules if r.head.table is table and r.steps)
+    stepping = np.array(next(filter(any, moves), [0] * len(table.shape)), np.int64)
     for rule in rules:
         work = math.prod(map(typical, rule.axes.values())) * (16 if rule.steps else 1)
-        for cell in (rule.head, *rule.operands):
-            if cell.table is not table:
-                continue
+        for cell in (cell for cell in (rule.head, *rule.operands) if cell.table is table):
             for variable, extent in list(rule.axes.items())[rule.listed or rule.scanned :]:
-                if any(variable in index.terms for index in rule.head.indices):
-                    votes[tuple(index.terms.get(variable, 0) for index in cell.indices)] += work * min(
-                        typical(extent), 16
-                    )
-            if cell is rule.head and rule.steps and not stepping.any():
-                stepping[:] = [index.terms.get(rule.steps.step, 0) for index in cell.indices]
+                along = tuple(index.terms.get(variable, 0) for index in cell.indices)
+                is_border = (
+                    not rule.steps and (np.abs(along) == np.abs(stepping)).all()
+                )  # such as a grid's first column
+                if any(variable in index.terms for index in rule.head.indices) and not is_border:
+                    votes[along] += work * min(typical(extent), 16)
     direction = next((d for d, _ in sorted(votes.items(), key=lambda v: (-v[1], v[0])) if 1 in d), None)
     if direction is None:
         return None
@@ -308,7 +312,7 @@ def _shift(lowered: Lowered, table: Table, axis: int) -> None:
 def _rescale(lowered: Lowered, store: Store, axis: int) -> None:
     """Rescale items within the last loop that derives them, if each step derives one slice from earlier slices."""
     writers = [bundle for bundle in lowered.written if bundle.head.store is store]
-    if not writers or not writers[-1].steps or writers[-1].rescaling:
+    if not writers or not writers[-1].steps or writers[-1].rescaling or writers[-1].steps in lowered.interleaved:
         return
     last, steps = writers[-1], writers[-1].steps
     assert last.rule

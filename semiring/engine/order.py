@@ -89,14 +89,17 @@ def _walk(plan: int, read: Any, notes: Any, counter: Any, exact: bool) -> tuple[
             if rules[last].start < rules[last].stop:
                 start, stop = min(start, rules[last].start), max(stop, rules[last].stop)
             last += 1
-        for step in range(start, stop):
-            for number in range(first, last):
-                if rules[number].start <= step < rules[number].stop:
-                    if not exact and _may_clash(header, rules[number], step, notes):
-                        suspect = number
-                    clash = _follow(header, rules[number], step, read, notes, counter, exact)
-                    if clash >= 0:
-                        return number, clash
+        # A stencil keeps its own order, so all its writes may be taken to come before all its reads.
+        for turn in range(1 + rules[first].interleaved):
+            writes, reads = turn == 0, turn == rules[first].interleaved
+            for step in range(start, stop):
+                for number in range(first, last):
+                    if rules[number].start <= step < rules[number].stop:
+                        if not exact and _may_clash(header, rules[number], step, notes, writes, reads):
+                            suspect = number
+                        clash = _follow(header, rules[number], step, read, notes, counter, exact, writes, reads)
+                        if clash >= 0:
+                            return number, clash
         first = last
     return suspect, -1
 
@@ -118,18 +121,18 @@ def _interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[in
 
 
 @inner
-def _may_clash(header: Any, rule: Any, step: int, notes: Any) -> bool:
+def _may_clash(header: Any, rule: Any, step: int, notes: Any, writes: bool, reads: bool) -> bool:
     """Note a step's reads. Those of a scan that stay behind its writes count only once it is over."""
     references = array_at(header.references, header.reference_count, REFERENCE)
     head, is_listed = references[rule.references], signed(rule.first_axis == LISTED)
     note, (low, high) = notes[head.table], _interval(rule, head, step, is_listed)
-    clashes = note.is_read == 1 and low <= note.high and high >= note.low
-    for k in range(1, rule.reference_count):
+    clashes = writes and note.is_read == 1 and low <= note.high and high >= note.low
+    for k in range(1, rule.reference_count * reads):
         operand = references[rule.references + k]
         own, (least, most) = notes[operand.table], _interval(rule, operand, step, is_listed)
         own.low, own.high = (min(own.low, least), max(own.high, most)) if own.is_read else (least, most)
         own.is_read = 1
-        if operand.table == head.table and low <= most and high >= least:
+        if writes and operand.table == head.table and low <= most and high >= least:
             written, was_read = _interval(rule, head, step, signed(1)), _interval(rule, operand, step, signed(1))
             is_behind = was_read[1] < written[0] if head.strides[0] > 0 else was_read[0] > written[1]
             clashes |= not (rule.first_axis == SCANNED and operand.strides[0] == head.strides[0] and is_behind)
@@ -138,14 +141,16 @@ def _may_clash(header: Any, rule: Any, step: int, notes: Any) -> bool:
 
 
 @inner
-def _follow(header: Any, rule: Any, step: int, read: Any, notes: Any, counter: Any, exact: bool) -> int:
+def _follow(
+    header: Any, rule: Any, step: int, read: Any, notes: Any, counter: Any, exact: bool, writes: bool, reads: bool
+) -> int:
     """Mark a step's reads of suspects if `exact`, and else of inputs. Returns a marked cell that it writes, or -1."""
     references = array_at(header.references, header.reference_count, REFERENCE)
     tables, numbers = array_at(header.tables, len(notes), TABLE), array_at(header.address, header.size, np.int64)
     in_turn, is_listed = exact and rule.first_axis == SCANNED, rule.first_axis == LISTED
     first_axis = signed(in_turn or is_listed)
     for turn in range(_extent(rule, signed(0), step) if in_turn else 1):
-        for k in range(rule.reference_count - 1, -1, -1):
+        for k in range((rule.reference_count - 1) * reads, -signed(writes), -1):
             reference = references[rule.references + k]
             cell = reference.cell + reference.cell_slope * step + reference.strides[0] * turn
             is_new_input = tables[reference.table].kind <= MEMBER and (step == rule.start or _moves(rule, reference))

@@ -24,7 +24,7 @@ from semiring.engine.lowering import Bundle, Store
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.engine.schedule import Job, Use, joined, schedule, space_of
 from semiring.engine.stencil_kernels import stencil_kernel
-from semiring.engine.stencils import Stencil, find_stencils
+from semiring.engine.stencils import NoStencil, Stencil, find_stencils
 from semiring.engine.tables import tables_kernel
 from semiring.engine.template import Template
 from semiring.engine.transfer import Transfer
@@ -92,6 +92,15 @@ def may_underflow_outside(template: Template, run: Pass) -> bool:
     return run.outside is Outside.MARGINALS and max([template.edge_width - 1, *operands]) <= 2
 
 
+def has_its_stencils(template: Template) -> bool:
+    """Whether each loop with interleaved rules is one, both ways."""
+    try:
+        _Writer(template, Pass(built_in(Real), outside=Outside.MARGINALS), records.ALONE)
+    except NoStencil:
+        return False
+    return True
+
+
 def inside_job(template: Template, bundle: Bundle, algebra: Algebra, keeps_order: bool = False) -> Job:
     operands = [operand for operand in bundle.operands if operand.store.kind != ABSENT] or [template.lowered.one]
     sources = tuple(Use(operand, algebra.planes) for operand in operands)
@@ -113,7 +122,17 @@ class _Writer:
             bundle: [inside_job(template, part, self.algebra, keeps_order) for part in self._parts(bundle)]
             for bundle in written
         }
-        self.stencils = self._find_stencils([job for own in self.inside_jobs.values() for job in own])
+        self.outside_jobs = {
+            bundle: [self._transposes(part) for part in reversed(self._parts(bundle))]
+            for bundle in reversed(written if run.outside is not Outside.NONE else [])
+        }
+        """For each part of each rule."""
+        self._every_outside_job = [job for parts in self.outside_jobs.values() for own in parts for job in own]
+        rescaled = {bundle.steps for bundle in written if bundle.rescaling and self.rescales}
+        self.stencils, self.outside_stencils = (
+            find_stencils(template, jobs, self.members, self.closing, rescaled)
+            for jobs in ([job for own in self.inside_jobs.values() for job in own], self._every_outside_job)
+        )
 
     def program(self) -> np.ndarray:
         outside = self.run.outside is not Outside.NONE
@@ -208,12 +227,8 @@ class _Writer:
         yield from self._fill(self._stores(ONE), algebra.one)
         yield from self._clear(self._stores(*((TOTAL,) if self.rescales else ()), ITEMS, GOAL), self.stencils, False)
 
-    def _find_stencils(self, jobs: list[Job]) -> dict[Job, Stencil]:
-        rescaled = {bundle.steps for bundle in self.template.lowered.written if bundle.rescaling and self.rescales}
-        return find_stencils(self.template, jobs, self.members, self.closing, rescaled)
-
     def _clear(self, stores: list[Store], stencils: dict[Job, Stencil], outside: bool) -> Iterator[_Row]:
-        own = [stencil for job, stencil in stencils.items() if job is stencil.jobs[0] and stencil.assigned]
+        own = [stencil for job, stencil in stencils.items() if job == stencil.jobs[0] and stencil.assigned]
         rest = [store for store in stores if not any(store in stencil.assigned for stencil in own)]
         yield from self._fill(rest, self.algebra.zero, outside)
         yield from (_Row(stencil_kernel(stencil.grid), [1, *stencil.columns]) for stencil in own)
@@ -253,10 +268,8 @@ class _Writer:
                 yield from self._rescale(bundle, outside=False)
 
     def _backward(self) -> Iterator[_Row]:
-        algebra, written = self.algebra, self.template.lowered.written[::-1]
-        jobs = {whole: [self._transposes(part) for part in reversed(self._parts(whole))] for whole in written}
-        every = [job for parts in jobs.values() for own in parts for job in own]
-        assigned, stencils = {job.head.reference.store for job in every if job.assigns}, self._find_stencils(every)
+        algebra, every, stencils = self.algebra, self._every_outside_job, self.outside_stencils
+        assigned = {job.head.reference.store for job in every if job.assigns}
         # An explicit edge sets its weight's outside value, and adds to those of its tails, even if they are the one.
         added_to = self._stores(ONE) if self.template.edge_width else self._wanted(MEMBER)
         for stores in (self._wanted(SHARED), added_to):
@@ -269,11 +282,11 @@ class _Writer:
         yield from self._edges(outside=True)
         # Nothing reads an input's outside value, so its steps can wait, and then run as one large product.
         last: list[_Row] = []
-        for steps, loop in itertools.groupby(written, lambda bundle: bundle.steps):
-            yield from self._stencil_rows((job for job in every if job.bundle.steps is steps), stencils)
+        for steps, loop in itertools.groupby(self.outside_jobs, lambda bundle: bundle.steps):
+            yield from self._stencil_rows((job for job in stencils if job.bundle.steps is steps), stencils)
             for bundle in loop:
                 yield from self._rescale(bundle, outside=True)
-                for own in jobs[bundle]:
+                for own in self.outside_jobs[bundle]:
                     for job in joined([job for job in own if job not in stencils]):
                         if job.all_steps:
                             last.append(self._row(job))

@@ -63,7 +63,9 @@ positions in the plan, to 0.
 `assigned` is the range of first coordinates whose inside values need not be zeroed. Its size is a multiple of its
 `alignment`, and if it is `padded` its rows have an odd size.
 """
-RULE = fields("start stop loop next_rule form axes first_axis references reference_count", extents=2 * MAX_RANK)
+RULE = fields(
+    "start stop loop interleaved next_rule form axes first_axis references reference_count", extents=2 * MAX_RANK
+)
 """Its steps, and each extent as (at step 0, per step). Its references are the head, then the operands."""
 REFERENCE = fields("table first_rule cell cell_slope least_listed most_listed", strides=MAX_RANK, origin=MAX_RANK)
 """On a listed axis, the stride is where the plan lists the offsets. `origin` is its coordinates where all is 0."""

@@ -4,7 +4,6 @@ One kernel runs all the rules and steps of such a loop, a tile of cells at a tim
 registers, and a scan along one row need not wait for its own last sum, since the rows below give other work.
 """
 
-import contextlib
 import graphlib
 import itertools
 from collections.abc import Collection, Sequence
@@ -33,7 +32,7 @@ class Stencil(NamedTuple):
     """The tables that its kernel clears, since most of their cells need no clearing."""
 
 
-class _NoStencil(Exception):
+class NoStencil(Exception):
     pass
 
 
@@ -41,17 +40,23 @@ def find_stencils(
     template: Template, jobs: Sequence[Job], members: bool, closing: Collection[Bundle], rescaled: Collection[object]
 ) -> dict[Job, Stencil]:
     """For each job that is part of one, its stencil. The other jobs of its loop can follow it, as nothing there reads
-    their heads. `jobs` are all those of one direction, in order."""
-    found, earlier = dict[Job, Stencil](), list[Job]()
+    their heads. `jobs` are all those of one direction, in order.
+
+    Raises NoStencil for a loop that has interleaved rules, and is none.
+    """
+    found, earlier, interleaved = dict[Job, Stencil](), list[Job](), template.lowered.interleaved
     for steps, group in itertools.groupby(jobs, lambda job: job.bundle.steps):
         loop = list(group)
         read = {_table(use) for job in loop for use in job.sources}
         recurrent = [job for job in loop if _table(job.head) in read]
         # A lone member with no scan is quicker with lanes along its rows.
-        pays = len(recurrent) <= _MOST_TERMS and any(members or job.bundle.scanned for job in recurrent)
-        if steps and steps not in rescaled and pays:
-            with contextlib.suppress(_NoStencil, graphlib.CycleError):
+        pays = steps and steps not in rescaled and any(members or job.bundle.scanned for job in recurrent)
+        try:
+            if pays or steps in interleaved:
                 found |= dict.fromkeys(recurrent, _Finder(template, recurrent, members).stencil(earlier, closing))
+        except NoStencil:
+            if steps in interleaved:
+                raise
         earlier += loop
     return found
 
@@ -68,7 +73,7 @@ def _layer(use: Use) -> _Layer:
 
 def _require(condition: object) -> None:
     if not condition:
-        raise _NoStencil
+        raise NoStencil
 
 
 def _variables(job: Job) -> tuple[Variable, Variable | None]:
@@ -94,7 +99,7 @@ def _narrow_side(job: Job) -> int | None:
 class _Finder:
     def __init__(self, template: Template, jobs: list[Job], members: bool) -> None:
         self.template, self.members, self.tables = template, members, {_table(job.head) for job in jobs}
-        _require(all(size is not None for store, _ in self.tables for size in store.sizes))
+        _require(len(jobs) <= _MOST_TERMS and all(size is not None for store, _ in self.tables for size in store.sizes))
         self.layers = list(dict.fromkeys(_layer(job.head) for job in jobs))
         self.constants: dict[object, int] = {}
         self.gaps = {(job, use): gap for job in jobs for use in job.sources if (gap := self._gap(job, use))}
@@ -105,7 +110,10 @@ class _Finder:
         order = graphlib.TopologicalSorter[_Layer]({layer: [] for layer in self.layers})
         for job in jobs:
             order.add(_layer(job.head), *(_layer(use) for use in job.sources if self.gaps.get((job, use)) == (0, 0)))
-        self.layers = list(order.static_order())
+        try:
+            self.layers = list(order.static_order())
+        except graphlib.CycleError:
+            raise NoStencil from None
         self.jobs = sorted(jobs, key=lambda job: self.layers.index(_layer(job.head)))
 
     def _gap(self, job: Job, use: Use) -> tuple[int, int] | None:

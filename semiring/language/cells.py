@@ -94,3 +94,5 @@ class Rule:
     """Rules with a lower one were written earlier, and win ties."""
     listed: bool = False
     scanned: bool = False
+    interleaved: bool = False
+    """Whether it must take turns with other rules from cell to cell of a row."""

@@ -14,7 +14,7 @@ from semiring.errors import BuilderError
 from semiring.language.affine import Affine, Condition, Role, Variable
 from semiring.language.bytecode import carried_by_loop
 from semiring.language.cells import MAX_RANK, Cell, Rule, Site, Table
-from semiring.language.scans import one_after_another
+from semiring.language.scans import along_rows
 from semiring.language.snapshots import Snapshot
 from semiring.language.steps import Branches, StepRange, Steps
 
@@ -52,6 +52,8 @@ class Recurrence:
 
     is_unrolled: Callable[[Loop], bool]
     """Whether a loop is to run as `range` does, with plain numbers."""
+    may_interleave: bool = False
+    """See `scans`."""
     tables: list[Table] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
     promises: list[tuple[Table, int]] = field(default_factory=list)
@@ -120,7 +122,7 @@ class Recurrence:
                 rule.conditions += tuple(conditions)
         step.holds = None
         if is_scan:
-            self.rules[first_rule:] = one_after_another(self.rules[first_rule:], step)
+            self.rules[first_rule:] = along_rows(self.rules[first_rule:], step, self.may_interleave)
         self._open.pop()
         self._ended.add(step)
         self._leaky += [loop] * state.has_new_names()

@@ -1,7 +1,8 @@
 """Steps within steps, as on a grid. Each rule of the inner loop is run over all its steps before the next one.
 
 Most then become vector work, with the inner step as one more index. A rule that reads what it derived at an earlier
-inner step is a *scan*, which takes them in order.
+inner step is a *scan*, which takes them in order. Rules that read each other's items within a row have no such order,
+and are *interleaved*.
 """
 
 import graphlib
@@ -13,8 +14,18 @@ from semiring.language.affine import Affine, Role, Variable
 from semiring.language.cells import Cell, Rule
 
 
-def one_after_another(rules: list[Rule], step: Variable) -> list[Rule]:
-    """The inner loop's rules, in an order to run them in. Raises BuilderError if each step must run them all."""
+def along_rows(rules: list[Rule], step: Variable, may_interleave: bool) -> list[Rule]:
+    """The inner loop's rules, in an order to run them in."""
+    try:
+        return _one_after_another(rules, step)
+    except BuilderError:
+        if not may_interleave:
+            raise
+    return [replace(own, interleaved=True) for rule in rules for own in _narrowed(rule, step, scanned=False)]
+
+
+def _one_after_another(rules: list[Rule], step: Variable) -> list[Rule]:
+    """Raises BuilderError if each step must run them all."""
     feeders = [[k for k, other in enumerate(rules) if _feeds(other, rule, step)] for rule in rules]
     sorter = graphlib.TopologicalSorter({k: set(own) - {k} for k, own in enumerate(feeders)})
     try:

@@ -13,12 +13,12 @@ from semiring.language.rules import Loop, Recurrence, as_cell
 logger = logging.getLogger(__name__)
 
 
-def trace(function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[Recurrence, Table]:
+def trace(function: Callable[..., Any], arguments: Mapping[str, Any], may_interleave: bool) -> tuple[Recurrence, Table]:
     """(its rules, its goal). A loop that cannot be traced once runs as `range`, so any error left is the builder's."""
     code, unrolled = function.__code__, set[Loop]()
     end = Site(code.co_filename, max(line or 0 for *_, line in code.co_lines()))
     while True:
-        recurrence = Recurrence(unrolled.__contains__)
+        recurrence = Recurrence(unrolled.__contains__, may_interleave)
         try:
             returned = function(recurrence, **arguments)
             if returned is None:

@@ -60,6 +60,15 @@ def through_a_gap_table(g, steps, a, x, n, m):
             g.rule(a[i, j], gap[i, j])
 
 
+def through_a_gap_table_in_a_band(g, steps, a, x, n, m):
+    gap = g.items("gap", n + 1, m + 1)
+    for i in steps(n + 1):
+        for j in steps(min(m, i + 10) + 1):
+            g.rule(gap[i, j], a[i, j - 1], x[i, j, 0], where=j > 0)
+            g.rule(a[i, j], a[i - 1, j], x[i, j, 2], where=i > 0)
+            g.rule(a[i, j], gap[i, j])
+
+
 def builder_of(rules, plain):
     def grid(g, x):
         n, m = x.shape[0] - 1, x.shape[1] - 1
@@ -71,10 +80,10 @@ def builder_of(rules, plain):
     return semiring.builder(x="batch n+1 m+1 3", lengths="n m")(grid)
 
 
-TRACED_ONCE = [scan_first, with_ifs, affine_gaps, a_scan_for_each_kind_of_row, leftward]
+TRACED_ONCE = [scan_first, with_ifs, affine_gaps, a_scan_for_each_kind_of_row, leftward, through_a_gap_table]
 
 
-@pytest.mark.parametrize("rules", [*TRACED_ONCE, through_a_gap_table])
+@pytest.mark.parametrize("rules", [*TRACED_ONCE, through_a_gap_table_in_a_band])
 def test_grids_agree_with_plain_loops(rules):
     traced, plain, random = builder_of(rules, False), builder_of(rules, True), np.random.default_rng(0)
     for n, m in [(0, 0), (0, 3), (2, 0), (1, 1), (3, 12), (5, 4)]:

@@ -19,7 +19,6 @@ def random_grid(seed):
             border = random.choice([None, "row", "column"], p=[0.7, 0.15, 0.15])
             moves.append((layer, source, down + (not across and source >= layer), across, random.integers(6), border))
     moves.sort(key=lambda move: move[0])
-    moves = [move for move in moves if move[2] or move[1] <= move[0]]  # a row's rules can then run one by one
 
     def grid(g, steps, x, by_row, by_column, shared):
         n, m = x.shape[0] - 1, x.shape[1] - 1
