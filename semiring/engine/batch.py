@@ -86,7 +86,7 @@ class Layout:
         ranks = self.template.input_ranks
         self.weights = {name: (number, ranks[name]) for number, name in enumerate(ranks) if name not in self.keys}
         """The number and the rank of each input of weights, given or not."""
-        self._jobs: dict[tuple[int, bool], list[Job]] = {}
+        self._jobs: dict[tuple[int, bool, bool], list[Job]] = {}
 
     @functools.cached_property
     def groups(self) -> np.ndarray:
@@ -106,11 +106,11 @@ class Layout:
                     direct.add(store.name)
         return {name: count for name, count in cells.items() if name not in direct}
 
-    def jobs(self, least_cycles: int = 0, hosted: bool = True) -> list[Job]:
-        """Unless `hosted`, each member has a chart of its own lengths."""
-        if (jobs := self._jobs.get((least_cycles, hosted))) is None:
-            jobs = jobs_of(self.plans, self.grouping.counts, hosted and len(self.plans) > 1, least_cycles)
-            self._jobs[least_cycles, hosted] = jobs
+    def jobs(self, least_cycles: int = 0, hosted: bool = True, in_lanes: bool = True) -> list[Job]:
+        """Unless `hosted`, each member has a chart of its own lengths. Unless `in_lanes`, it runs alone."""
+        if (jobs := self._jobs.get(key := (least_cycles, hosted, in_lanes))) is None:
+            hosted = hosted and len(self.plans) > 1
+            jobs = self._jobs[key] = jobs_of(self.plans, self.grouping.counts, hosted, least_cycles, in_lanes)
         return jobs
 
 

@@ -19,9 +19,7 @@ from semiring.engine.template import Template
 from semiring.errors import SemiringError
 
 _KEPT_BYTES = 2**28  # that a thread holds on to, because fresh pages cost more than most passes
-PROBLEM, NEXT_BLOCK, SEARCHING, IS_FILLED = (
-    position(CALL, name) for name in ("problem", "next_block", "search", "is_filled")
-)
+PROBLEM, NEXT_BLOCK, SEARCHING = (position(CALL, name) for name in ("problem", "next_block", "search"))
 
 
 class Memory(threading.local):

@@ -201,9 +201,7 @@ def run_blocks(call_address: int) -> None:
         uses_all_shared = True
         for table in range(len(tables)):
             uses_all_shared &= tables[table].kind != SHARED or tables[table].dense == 1
-        for stage in range(
-            LOAD if shared_is_loaded and uses_all_shared else SHARE, 0 if call.is_filled else FINISH + 1
-        ):
+        for stage in range(LOAD if shared_is_loaded and uses_all_shared else SHARE, FINISH + 1):
             if stage == BACKWARD and call.goals:
                 _read_goals(header, block.count, lanes, call)
             in_range = _run_stage(rows, stage, plan, call, call_address)

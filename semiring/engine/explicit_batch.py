@@ -46,7 +46,7 @@ def batch_of(
     start = _fill(numbers, matrix, members, weights, items, goals, *run)
     if choices is not None:
         _note_list(numbers, _CHOICES, *(listed := _listed(edges, choices)))
-    plan = _Plan(like.template, (weights, items, len(goals)), numbers, start, [*listed, *run, goals])
+    plan = _Plan(like.template, (weights, items, len(goals)), numbers, start, [goals, *listed, *run])
     return _Batch(_Layout(like, plan), weight, start + 8 * matrix.shape[1])
 
 
@@ -124,12 +124,12 @@ class _Layout(Layout):
         self.plans, self.goal_count, self._jobs = (plan,), plan.goal_count, {}
         self.addresses = like.addresses[0], plan.address + plan.numbers.nbytes - 8
 
-    def jobs(self, least_cycles: int = 0, hosted: bool = True) -> list[Job]:
+    def jobs(self, least_cycles: int = 0, hosted: bool = True, in_lanes: bool = True) -> list[Job]:
         if hosted and self.jobs_of_class:
             return self.jobs_of_class
         count = self.plans[0].numbers.item(_RUN + 3)
         self.plans[0].costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf
-        return super().jobs(least_cycles, hosted)
+        return super().jobs(least_cycles, hosted, in_lanes)
 
 
 class _Batch(Batch):
@@ -148,7 +148,7 @@ def index_choices(plan: Plan) -> None:
     """Before a search, note where each item's edges are. Sums do not need that, and rules have no such list."""
     if plan.template.edge_width and not plan.numbers.item(_RANGES):
         ranges = np.zeros((plan.lengths[1], 2), np.int32)
-        _find_ranges(plan.held[0], ranges)
+        _find_ranges(plan.held[1], ranges)
         plan.held.append(ranges)
         plan.numbers[_RANGES] = address(ranges)
 

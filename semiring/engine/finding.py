@@ -14,9 +14,8 @@ from semiring.derivations import Found
 from semiring.engine.algebra import Algebra, built_in
 from semiring.engine.batch import Batch
 from semiring.engine.best import best_kernel
-from semiring.engine.calls import IS_FILLED, NEXT_BLOCK, SEARCHING, Call, setup_of
+from semiring.engine.calls import NEXT_BLOCK, SEARCHING, Call, setup_of
 from semiring.engine.detours import detour_kernel
-from semiring.engine.execution import over_charts
 from semiring.engine.explicit_batch import index_choices
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
@@ -62,12 +61,19 @@ def _kbest(outline: Outline, _: Algebra) -> Kernels:
     return Kernels(c_function(kbest).address, detour_kernel(outline))
 
 
+def _beam(outline: Outline, _: Algebra) -> Kernels:
+    from semiring.engine.beam import beam
+
+    return Kernels(c_function(beam).address)
+
+
 def _samples(outline: Outline, algebra: Algebra) -> Kernels:
     return Kernels(sampling_kernel(outline, algebra))
 
 
 _VITERBI = Pass(built_in(Viterbi))
 _BEST, _KBEST = _Method(_VITERBI, _best), _Method(_VITERBI, _kbest)
+_BEAM = _Method(_VITERBI._replace(derives=False), _beam)
 
 
 def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()) -> tuple[list[Found], list[int]]:
@@ -112,7 +118,7 @@ def _run_job(batch: Batch, method: _Method, options: tuple[int, ...], job: Job) 
 
 
 def _find(batch: Batch, method: _Method, *options: int) -> Found:
-    jobs = batch.layout.jobs(0 if options else _LIGHT_JOB_CYCLES)
+    jobs = batch.layout.jobs(0 if options else _LIGHT_JOB_CYCLES, in_lanes=method.run.derives)
     if len(jobs) == 1:
         return _joined(batch, _run_job(batch, method, options, jobs[0]))
     return _joined(batch, [*itertools.chain(*parallel_map(functools.partial(_run_job, batch, method, options), jobs))])
@@ -145,14 +151,14 @@ def find_samples(batch: Batch, n: int, seed: int) -> Found:
 
 
 def find_in_beam(batch: Batch, width: int) -> Found:
-    from semiring.engine.beam import narrow_to_beam
+    from semiring.engine.advancing import advancing_kernel
+    from semiring.engine.depths import index_beams
 
-    def visit(job: Job, call: Call) -> list[Found]:
-        narrow_to_beam(job, call.scratch.view(np.float64), width)
-        call.words[NEXT_BLOCK], call.words[IS_FILLED] = 0, 1
-        return _search(job, call, _BEST)[0]
-
-    return _joined(batch, [piece for pieces in over_charts(batch, _VITERBI, visit) for piece in pieces])
+    for plan in batch.layout.plans:
+        index_beams(plan, advancing_kernel(plan.template.outline), best_kernel(plan.template.outline))
+    batch = batch.with_arrays({})
+    batch.parameter = width
+    return _find(batch, _BEAM)
 
 
 def input_cells(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> list[tuple[str, tuple[int, ...]]]:

@@ -15,6 +15,7 @@ from semiring.engine.template import Template
 
 _LEAST_JOB_CYCLES = 1_000_000
 _MOST_JOBS = 64
+_BEAM_CYCLES_A_CELL = 10.0
 _HOSTING_COST = 1.25  # beside a block of members that are alike
 
 _Run = tuple[Plan, int, int, int, float]
@@ -46,9 +47,9 @@ class Job(NamedTuple):
         return self.of_blocks(self.blocks[before[first + self.blocks["count"]] > before[first]])
 
 
-def jobs_of(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, least_cycles: int) -> list[Job]:
+def jobs_of(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, least_cycles: int, in_lanes: bool) -> list[Job]:
     """`counts` members have each plan, in the batch's order. If `hosted`, a block's lengths may differ."""
-    runs, total = _runs(plans, counts, hosted)
+    runs, total = _runs(plans, counts, hosted, in_lanes)
     least_cycles = max(_LEAST_JOB_CYCLES, least_cycles)
     if total <= 2 * least_cycles:
         return [_job(list(own)) for _, own in itertools.groupby(runs, _template_of)]
@@ -71,7 +72,7 @@ def _template_of(run: _Run) -> Template:
     return run[0].template
 
 
-def _runs(plans: Sequence[Plan], counts: Sequence[int], hosted: bool) -> tuple[list[_Run], float]:
+def _runs(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, in_lanes: bool) -> tuple[list[_Run], float]:
     """With their total cycles. They are chosen from the longest members down, so that those are the hosts."""
     runs: list[_Run] = []
     starts, total = [0, *itertools.accumulate(counts)], 0.0
@@ -81,7 +82,9 @@ def _runs(plans: Sequence[Plan], counts: Sequence[int], hosted: bool) -> tuple[l
             group -= 1
         plan, count = plans[group], stop - starts[group]
         alone, together = plan.costs
-        if count >= LANES and together < LANES * alone:
+        if not in_lanes:
+            kind, cost = ALONE, _BEAM_CYCLES_A_CELL * plan.chart_cells
+        elif count >= LANES and together < LANES * alone:
             kind, count, cost = TOGETHER, count - count % LANES, together
         elif count < LANES and hosted and (block := _hosted(plans, counts, group, count)):
             kind, (plan, count, cost) = HOSTED, block

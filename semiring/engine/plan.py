@@ -22,7 +22,7 @@ class Plan:
     lengths: tuple[int, ...]
     numbers: np.ndarray
     held: list[np.ndarray] = field(default_factory=list)
-    """Arrays whose addresses are among the numbers: of explicit edges, with the heads of the `choices` first."""
+    """Arrays whose addresses are among the numbers: of explicit edges, first the goals and then the `choices`."""
     costs: tuple[float, float] = (0.0, 0.0)
     """Roughly the cycles that a pass takes, for one member alone and for a block."""
     used: Any = None

@@ -58,6 +58,8 @@ class Pass(NamedTuple):
     """The inputs whose marginals are wanted."""
     lifted: tuple[str, ...] = ()
     """The inputs that come as the semiring's values already."""
+    derives: bool = True
+    """If not, it only loads the inputs, and the rest of the chart is left to a search."""
 
     def widened(self) -> "Pass":
         """The same in (mantissa, exponent) pairs."""
@@ -139,7 +141,7 @@ class _Writer:
         stages = [
             [self._transfer(store) for store in self._stores(SHARED)],
             list(self._load()),
-            list(self._forward()),
+            list(self._forward()) if self.run.derives else [],
             list(self._backward()) if outside else [],
             [self._transfer(store, outward=True) for store in self._wanted(SHARED) + self._wanted(MEMBER)],
         ]
@@ -225,7 +227,9 @@ class _Writer:
             scores = Use(cells, len(algebra.scores_and_values))
             yield self._row(Job(apply, algebra.shifted_lift, Use(cells, self.planes), (scores, peak)))
         yield from self._fill(self._stores(ONE), algebra.one)
-        yield from self._clear(self._stores(*((TOTAL,) if self.rescales else ()), ITEMS, GOAL), self.stencils, False)
+        if self.run.derives:
+            derived = self._stores(*((TOTAL,) if self.rescales else ()), ITEMS, GOAL)
+            yield from self._clear(derived, self.stencils, False)
 
     def _clear(self, stores: list[Store], stencils: dict[Job, Stencil], outside: bool) -> Iterator[_Row]:
         own = [stencil for job, stencil in stencils.items() if job == stencil.jobs[0] and stencil.assigned]

@@ -37,12 +37,13 @@ PLAIN, LISTED, SCANNED = range(3)
 HEADER = fields(
     "address size always always_stop tables table_count bases rules rule_count written_rules references "
     "reference_count shapes input_count shared_end members_end no_slope goal goal_end chart_end cell_count used "
-    "goal_items choice_ranges",
+    "beams goal_items choice_ranges",
     edges=4,
     choices=4,
 )
 """Of one plan. The names of sections hold their addresses; `used` has a byte for each input cell.
-`always` is the steps, 0 to 1, of what runs once for every plan. The cell `members_end` holds one.
+`always` is the steps, 0 to 1, of what runs once for every plan. The cell `members_end` holds one. For `beams`,
+see `depths`.
 
 Explicit `edges` are those that passes run. `choices` are those that searches list, the same ones unless there is a
 cycle, and `choice_ranges` has where each item's start and stop. Either list is (heads, tails, weights, count): see
@@ -86,7 +87,7 @@ CALL = np.dtype(
     [("spaces", np.int64, (4 * SPACE_FIELDS,))]
     + [(name, np.int64, (8,)) for name in ("members", "plans", "strays")]
     + fields(
-        "problem input next_block lanes lane host guest_count search is_filled all_used all_used_too "
+        "problem input next_block lanes lane host guest_count search all_used all_used_too "
         "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags backward_flags "
         "targets alone together hosted "
         "blocks block_count guests charts "
@@ -100,7 +101,7 @@ CALL = np.dtype(
 `members` are those of the block in hand, with the first repeated in empty lanes. Guests have their own `plans`,
 and one each over the `host`, which lie `guests` words into the scratch. A `problem` stops the driver at
 `next_block`; a bad cell is in `input`, at the offsets in `strays` that are not -1. If there is a `search`, it is run
-on each `lane` of each block; with `is_filled`, in charts that an earlier call left.
+on each `lane` of each block.
 """
 SEARCH = fields(
     "address kernel detour_kernel streams room found stack pool detours waiting options ranked queue "

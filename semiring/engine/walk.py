@@ -7,12 +7,12 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from semiring.engine.control import Int, Slot
+from semiring.engine.control import Fields, Int, Slot
 from semiring.engine.edges import Cell, item_at, table_at
 from semiring.engine.forms import Outline
 from semiring.engine.kernels import Space, Value
 from semiring.engine.lanes import Emitter
-from semiring.engine.records import ABSENT, INSIDE, SHARED, SHARED_INSIDE
+from semiring.engine.records import ABSENT, CALL, INSIDE, SHARED, SHARED_INSIDE
 from semiring.engine.uses import Record
 
 
@@ -21,14 +21,32 @@ def stack_width(outline: Outline) -> int:
     return 1 + max([1 + outline.item_rank, *outline.input_ranks])
 
 
-class Walk:
-    """For a kernel (search, plan, goal, call), in a chart whose values have so many planes."""
+class ChartReader:
+    """Of the member in hand, whose values have so many planes."""
+
+    def __init__(self, code: Emitter, planes: int) -> None:
+        self.code, self.planes, call = code, planes, Fields(CALL, code.call)
+        self.space, self._shared = (Space(code, code.integer(space)) for space in (INSIDE, SHARED_INSIDE))
+        self._lanes, self._lane = call["lanes"], call["lane"]
+
+    def value(self, cell: Cell) -> Value:
+        if cell.kind == SHARED:
+            return self._shared.load(self.planes, self._shared.base, cell.number, 0)
+        return self.space.load(self.planes, self.space.base, cell.number * self._lanes + self._lane, 0)
+
+    def score_of(self, operands: Sequence[Cell]) -> Any:
+        """Of an edge in a Viterbi chart. Every kernel adds in the written order, so this is exactly what they got."""
+        scores = [self.value(cell)[0] for cell in operands if cell.kind != ABSENT]
+        return functools.reduce(self.code.added, scores) if scores else self.code.constant(0)
+
+
+class Walk(ChartReader):
+    """For a kernel (search, plan, goal, call)."""
 
     def __init__(self, code: Emitter, outline: Outline, planes: int) -> None:
-        self.code, self.outline, self.planes, self.record = code, outline, planes, Record(code, outline)
+        super().__init__(code, planes)
+        self.outline, self.record = outline, Record(code, outline)
         self.goal = item_at(code, outline, code.step)
-        self._chart, self._shared = (Space(code, code.integer(space)) for space in (INSIDE, SHARED_INSIDE))
-        self._lanes, self._lane = self.record.call["lanes"], self.record.call["lane"]
         self._stack, self.depth = self.record.search["stack"], Slot(code)
         self._item = [Slot(code) for _ in range(2 + outline.item_rank)]
         self._visit, self._pop = code.label(), code.label()
@@ -39,16 +57,6 @@ class Walk:
 
     def use(self, input_number: int, indices: Sequence[Int]) -> None:
         self.record.add(input_number, indices)
-
-    def value(self, cell: Cell) -> Value:
-        if cell.kind == SHARED:
-            return self._shared.load(self.planes, self._shared.base, cell.number, 0)
-        return self._chart.load(self.planes, self._chart.base, cell.number * self._lanes + self._lane, 0)
-
-    def score_of(self, operands: Sequence[Cell]) -> Any:
-        """Of an edge in a Viterbi chart. Every kernel adds in the written order, so this is exactly what they got."""
-        scores = [self.value(cell)[0] for cell in operands if cell.kind != ABSENT]
-        return functools.reduce(self.code.added, scores) if scores else self.code.constant(0)
 
     def leave_if_goal_is(self, zero: float) -> None:
         with self.code.when(self.code.equal(self.value(self.goal)[0], self.code.constant(zero)).any()):

@@ -101,6 +101,56 @@ def test_a_huge_weight_costs_no_digits_to_the_derivations_without_it(huge, expli
     assert sums == pytest.approx(sorted(sums, reverse=True), rel=1e-14, abs=1e-14)
 
 
+def beam_by_definition(edges, goal, width):
+    """The goal's score. Items are numbers, which are greater than their tails', and all lead to the goal."""
+    depths, scores = {}, dict.fromkeys(range(goal + 1), -math.inf)
+    for head, tails, _ in sorted(edges):
+        depths[head] = max(depths.get(head, 0), *(depths[tail] + 1 for tail in tails), 0)
+    for depth in range(depths[goal] + 1):
+        for head, tails, weight in edges:
+            if depths[head] == depth:
+                scores[head] = max(scores[head], sum(scores[tail] for tail in tails) + weight)
+        beam = [item for item in range(goal + 1) if depths[item] == depth]
+        for item in sorted(beam, key=scores.get, reverse=True)[width:]:
+            scores[item] = -math.inf
+    return scores[goal]
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 30])
+def test_a_beam_over_explicit_edges_keeps_the_earlier_of_items_that_tie(width):
+    random = np.random.default_rng(width)
+    for _ in range(20):
+        edges = [(item, (), float(random.integers(3))) for item in range(40)]
+        edges += [
+            (item, tuple(random.integers(item // 40 * 40, size=random.integers(1, 3)).tolist()), random.integers(3))
+            for item in range(40, 120)
+            for _ in range(6)
+        ]
+        edges += [(120, (item,), random.normal()) for item in range(120)]
+        heads, tails, weight = zip(*((h, (*t, -1, -1)[:2], w) for h, t, w in edges), strict=True)
+        found = Hypergraph.from_arrays(heads, tails, weight, [120, 120]).beam(width)
+        assert found.score.tolist() == [beam_by_definition(edges, 120, width)] * 2
+
+
+@pytest.mark.parametrize("width", [1, 3, 8])
+def test_a_beam_over_rules_is_that_over_their_edges(width):
+    for graph in (
+        grammars.tag_sequences(normal(9, 21), normal(21, 21)),
+        grammars.trigram_trellis(normal(6, 5), normal(6, 6, 6)),
+        grammars.dependency_trees(normal(7, 7), single_root=False),
+        subsets(normal(9)),
+    ):
+        edges = Hypergraph.from_networkx(graph.to_networkx())
+        assert graph.beam(width).score == pytest.approx(edges.beam(width).score)
+
+
+def test_a_beam_may_have_more_items_than_a_search_has_room_for_at_first():
+    emit = normal(10_000)
+    heads, tails = [*range(10_000), *[10_000] * 10_000], [*[-1] * 10_000, *range(10_000)]
+    found = Hypergraph.from_arrays(heads, tails, np.append(emit, -2 * emit), 10_000).beam(6000)
+    assert found.score == -np.sort(emit)[-6000]
+
+
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_a_beam_keeps_the_best_items_at_each_position(width):
     emit, transition = normal(11, 12, 6), 2 * normal(6, 6)
