@@ -1,7 +1,7 @@
 """Telling the user why a first run is slow."""
 
-import functools
 import logging
+import threading
 from collections.abc import Callable
 
 from numba.core import event
@@ -11,10 +11,11 @@ logger = logging.getLogger(__name__)
 
 class _FirstCompilation(event.Listener):
     def __init__(self, action: Callable[[], None]) -> None:
-        self._once = functools.cache(action)
+        self._action, self._claim = action, threading.Lock()
 
     def on_start(self, _: event.Event) -> None:
-        self._once()
+        if self._claim.acquire(blocking=False):  # never released, so only the first of any thread gets it
+            self._action()
 
     def on_end(self, _: event.Event) -> None:
         """numba requires this method; there is nothing to do at the end."""
