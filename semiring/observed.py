@@ -16,16 +16,15 @@ import numpy as np
 
 from semiring.constraints import indicator, keeping, of_others, own_inputs, with_each_of, with_every_input
 from semiring.derivations import Cells
-from semiring.engine.batch import Batch
+from semiring.engine.marking import LEAST_MARK
 from semiring.engine.plan import Plan
 from semiring.errors import CycleError, InexpressibleError, SemiringError
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
 from semiring.outputs import Listing, Output
 from semiring.scaling import scaled_marginals
 from semiring.tallies import Tally
-from semiring.unique import only_derivations
+from semiring.unique import Rows, can_list, only_derivations
 
-_LEAST_MARK = 2**29  # totals of a few million marks are still exact
 _KEYS: "weakref.WeakKeyDictionary[Plan, np.ndarray | None]" = weakref.WeakKeyDictionary()
 
 
@@ -83,22 +82,25 @@ def scored(graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> "Scored
         if isinstance(output, np.ndarray) and graph.is_batch and len(output) == graph.size
         else _outputs(graph, output)
     )
-    if isinstance(listing, Listing) and graph.size and graph._follows_its_rules and _can_list(batch, listing):
-        keys = _fixed_keys(graph, listing) if listing.hidden_axes else []
-        if found := only_derivations(graph, listing, outputs, keys):
-            return _OneEach(Tally(batch, found, batch.weights))
+    if isinstance(listing, Listing) and graph.size and graph._follows_its_rules and can_list(batch, listing):
+        keys = _joined_keys(graph, listing) if listing.hidden_axes else None
+        tally = only_derivations(batch, listing, outputs, keys) if keys or not listing.hidden_axes else None
+        if tally and ((quick := _OneEach(tally)).scores < math.inf).all():  # the general way names a bad cell
+            return quick
     return Scored(graph, list(outputs) if graph.is_batch else outputs[0], names)
 
 
-def _can_list(batch: Batch, listing: Listing) -> bool:
-    """Whether an output names whole cells, of an input that each member has to itself."""
-    name, template = listing.input, batch.layout.template
-    is_own = name in batch.weights and (batch.layout.size == 1 or not batch.is_shared(name))
-    return (
-        is_own
-        and not template.edge_width
-        and sorted(listing.value_axes + listing.hidden_axes) == list(range(template.input_ranks[name]))
-    )
+def _joined_keys(graph: Hypergraph, listing: Listing) -> Rows | None:
+    batch = graph._batch
+    if known := batch.derived.get(_joined_keys):
+        return known
+    keys = [own for own in _fixed_keys(graph, listing) if own is not None]
+    if len(keys) < graph.size:
+        return None
+    joined = np.array([0, *map(len, keys)]).cumsum(), np.concatenate(keys)
+    if all(_KEYS.get(plan) is not None for plan in batch.layout.plans):  # so they hold whatever the weights are
+        batch.derived[_joined_keys] = joined
+    return joined
 
 
 class _OneEach:
@@ -188,7 +190,7 @@ def _part(graph: Hypergraph, name: str, array: np.ndarray, member: int, first_ax
 
 
 def _new_marks(random: np.random.Generator, shape: tuple[int, ...], rank: int) -> np.ndarray:
-    return random.integers(_LEAST_MARK, 2 * _LEAST_MARK, shape).reshape(shape + (1,) * (rank - len(shape)))
+    return random.integers(LEAST_MARK, 2 * LEAST_MARK, shape).reshape(shape + (1,) * (rank - len(shape)))
 
 
 def _narrow(graph: Hypergraph, outputs: list[Any], requires: bool = False) -> tuple[_Narrowed, np.ndarray]:

@@ -42,11 +42,11 @@ class Listing:
             used.sort(key=operator.itemgetter(*_axes(self.key)))
         return list(map(operator.itemgetter(*_axes(self.value)), used))
 
-    @property
+    @functools.cached_property
     def value_axes(self) -> list[int]:
         return _axes(self.value)
 
-    @property
+    @functools.cached_property
     def hidden_axes(self) -> list[int]:
         """Those that order the list, but are not shown in it."""
         return [] if self.key is None else [axis for axis in _axes(self.key) if axis not in _axes(self.value)]

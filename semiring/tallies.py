@@ -9,15 +9,19 @@ from semiring.engine.batch import Batch
 
 
 class Tally:
-    def __init__(self, batch: Batch, found: Found, names: Iterable[str]) -> None:
-        self._batch, self._size = batch, found.members
+    def __init__(self, batch: Batch, found: Found | None, names: Iterable[str]) -> None:
+        self._batch, self._size = batch, batch.layout.size * batch.layout.goal_count
         self._cells: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         """For each use of an input, its owner and its offset."""
         for name in names:
+            assert found
             starts, indices = found.uses(name)
             owners = found.owners.repeat(starts[1:] - starts[:-1])
             members = owners if batch.layout.goal_count == 1 else owners // batch.layout.goal_count
-            self._cells[name] = owners, batch.offsets(name, members, indices)
+            self.note(name, owners, batch.offsets(name, members, indices))
+
+    def note(self, name: str, owners: np.ndarray, offsets: np.ndarray) -> None:
+        self._cells[name] = owners, offsets
 
     def scores(self) -> np.ndarray:
         """Each owner's total of log weights."""

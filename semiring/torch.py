@@ -24,6 +24,7 @@ from semiring.scaling import scaled_marginals
 __all__ = ["TensorHypergraph", "differentiable"]
 
 Tensors = dict[str, torch.Tensor]
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 
 
 def differentiable(builder: Callable[..., Hypergraph]) -> Callable[..., "TensorHypergraph"]:
@@ -62,7 +63,9 @@ def _is_reshaped(array: np.ndarray, other: Any) -> bool:
 
 
 def _tensor(array: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(np.asarray(array)).to(dtype).to(device)
+    with np.errstate(over="ignore"):  # torch would take far longer to convert a small array
+        tensor = torch.from_numpy(np.asarray(array, _NUMPY_TYPES.get(dtype)))
+    return tensor if tensor.dtype is dtype and device.type == "cpu" else tensor.to(dtype).to(device)
 
 
 class TensorHypergraph:
@@ -234,7 +237,7 @@ def _plain_output(output: Any) -> Any:
 
 
 def _factors(upstream: torch.Tensor) -> np.ndarray:
-    return upstream.detach().to("cpu", torch.float64, copy=True).reshape(-1).numpy()
+    return np.array(upstream.tolist(), float).reshape(-1)
 
 
 class _Query(torch.autograd.Function):

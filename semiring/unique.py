@@ -1,56 +1,84 @@
-"""The quick way to score outputs: most have just one derivation, and one pass finds it and proves that."""
+"""The quick way to score outputs: most have just one derivation, and one pass over marks proves that."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 
-from semiring.derivations import Found
-from semiring.engine.finding import find_if_alone
-from semiring.engine.sorting import sorted_rows
-from semiring.hypergraph import Hypergraph
+from semiring.engine.algebra import built_in
+from semiring.engine.batch import Batch
+from semiring.engine.execution import execute
+from semiring.engine.finding import find_best_in
+from semiring.engine.formulas import maximum, minimum, where
+from semiring.engine.program import Pass
+from semiring.engine.records import address
 from semiring.outputs import Listing
+from semiring.semirings import Viterbi
+from semiring.tallies import Tally
+
+Rows = tuple[np.ndarray, np.ndarray]
+"""(where each member's rows start, and the last one's end; the rows)."""
+_ABOVE_ALL_TOTALS = 2.0**60
 
 
-def only_derivations(graph: Hypergraph, listing: Listing, outputs: Any, keys: list[Any]) -> Found | None:
+class _LoneTotal(Viterbi):
+    """The total of marks of the only derivation; -inf for none, and huge for several. A search can walk its chart."""
+
+    def plus(self, a: Any, b: Any) -> Any:
+        return where(minimum(a, b) > -math.inf, _ABOVE_ALL_TOTALS, maximum(a, b))
+
+    def lift(self, log_weight: Any, *values: Any) -> Any:
+        return where(log_weight > -math.inf, 0.0, -math.inf)
+
+
+def can_list(batch: Batch, listing: Listing) -> bool:
+    """Whether an output names whole cells, of an input that each member has to itself and that rules index."""
+    name, layout = listing.input, batch.layout
+    is_own = name in batch.weights and (layout.size == 1 or not batch.is_shared(name)) and name not in layout.looked_up
+    axes = sorted(listing.value_axes + listing.hidden_axes)
+    return is_own and not layout.template.edge_width and axes == list(range(layout.template.input_ranks[name]))
+
+
+def only_derivations(batch: Batch, listing: Listing, outputs: Any, keys: Rows | None) -> Tally | None:
     """Each member's one derivation with its output; None if some member may have none, or several.
 
-    `keys` has each member's hidden indices. All other cells of the listed input are forbidden.
+    `keys` are the hidden indices, if the listing has any.
     """
-    batch, name, axes = graph._batch, listing.input, listing.value_axes + listing.hidden_axes
-    if (listed := _rows(outputs, len(listing.value_axes))) is None:
+    name, shown = listing.input, listing.columns[1]
+    if (listed := _rows(outputs, len(shown))) is None or (keys and keys[0].tobytes() != listed[0].tobytes()):
         return None
-    (counts, rows), members = listed, np.arange(graph.size)
-    if listing.hidden_axes:
-        if any(own is None or len(own) != count for own, count in zip(keys, counts.tolist(), strict=True)):
+    starts, entries = listed
+    rows = np.empty((len(entries), len(shown) + len(listing.hidden_axes)), np.int64)
+    rows[:, shown] = entries
+    if keys:
+        rows[:, listing.hidden_axes] = keys[1]
+    offsets, wanted = np.empty(len(rows), np.int64), np.full(len(outputs), np.nan)
+    record = np.array([address(starts), address(rows), address(offsets), address(wanted)])
+    marked, run = batch.with_arrays({}), Pass(built_in(_LoneTotal), marked=name)
+    marked.addresses[batch.layout.template.input_numbers[name]] = address(record)
+    others, found = [other for other in batch.weights if other != name], None
+    if others or listing.key is None:
+        found = find_best_in(marked, run)
+        if len(found.owners) < len(wanted) or (found.scores != wanted[found.owners]).any():
             return None
-        rows = np.hstack([rows, np.concatenate(keys)])
-    rows = rows[:, np.argsort(axes)]
-    if not len(rows) or rows.min() < 0 or rows.max() >= batch.arrays[name].size:
+        if listing.key is None and (found.uses_by_member(name).indices != rows).any():
+            return None
+    elif (execute(marked, run).goals[:, 0] != wanted).any():
         return None
-    allowed = np.full(batch.arrays[name].shape, -np.inf, np.float32)
-    offsets = batch.offsets(name, members.repeat(counts), rows)
-    allowed.put(offsets, np.where(batch.arrays[name].take(offsets, mode="clip") < np.inf, 0, -np.inf), mode="clip")
-    found = find_if_alone(batch.with_arrays({name: allowed}))
-    if len(found.owners) < graph.size or found.scores.any():
-        return None
-    starts, derived = found.uses_by_member(name)
-    if (starts[1:] - starts[:-1] != counts).any():
-        return None
-    if len(order := listing.columns[0]):
-        both = (np.ascontiguousarray(own, np.int32) for own in (rows, derived))
-        rows, derived = (sorted_rows(starts, own, order, np.arange(len(axes))) for own in both)
-    return found if (rows == derived).all() else None
+    tally = Tally(batch, found, others)
+    tally.note(name, np.arange(len(wanted)).repeat(starts[1:] - starts[:-1]), offsets)
+    return tally
 
 
-def _rows(outputs: Any, width: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """(how many entries each output has, a row for each entry); None if they are not lists of whole numbers."""
+def _rows(outputs: Any, width: int) -> Rows | None:
+    """A row for each entry; None if the outputs are not lists of whole numbers."""
     try:
-        counts = np.fromiter(map(len, outputs), np.int64, len(outputs))
-        if isinstance(outputs, np.ndarray) or isinstance(outputs[0], np.ndarray):
-            entries = outputs if isinstance(outputs, np.ndarray) else np.concatenate(outputs)
+        if isinstance(outputs, np.ndarray):
+            starts, entries = np.arange(len(outputs) + 1) * len(outputs[0]), outputs
         else:
-            entries = np.array(list(itertools.chain.from_iterable(outputs)))
-        return (counts, entries.reshape(counts.sum(), width)) if entries.dtype.kind == "i" else None
+            starts, is_array = np.array([0, *map(len, outputs)]).cumsum(), isinstance(outputs[0], np.ndarray)
+            entries = np.concatenate(outputs) if is_array else np.array([*itertools.chain.from_iterable(outputs)])
+        return (starts, entries.reshape(starts[-1], width)) if entries.dtype.kind == "i" else None
     except (TypeError, ValueError):
         return None

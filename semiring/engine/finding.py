@@ -2,9 +2,8 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from semiring.engine.detours import detour_kernel
 from semiring.engine.explicit_batch import index_choices
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
-from semiring.engine.formulas import maximum, minimum, where
 from semiring.engine.jobs import Job
 from semiring.engine.kbest import kbest
 from semiring.engine.linking import run_kernel
@@ -35,16 +33,6 @@ from semiring.threads import parallel_map
 _FIRST_ROOM, _MOST_KEPT_ROOM = 2**12, 2**20
 _LIGHT_JOB_CYCLES = 4_000_000  # estimates are for marginals, which take several times as long as the best
 _OPTIONS = slice(position(SEARCH, "entries"), position(SEARCH, "seed") + 1)
-
-
-class _Ambiguity(Viterbi):
-    """-inf for no derivation, 0 for one, and more for several. Its chart can be searched as Viterbi's can."""
-
-    def plus(self, a: Any, b: Any) -> Any:
-        return where(minimum(a, b) > -math.inf, 1.0, maximum(a, b))
-
-    def lift(self, log_weight: Any, *values: Any) -> Any:
-        return where(log_weight > -math.inf, 0.0, -math.inf)
 
 
 class _Method(NamedTuple):
@@ -137,9 +125,9 @@ def find_best(batch: Batch) -> Found:
     return _find(batch, _BEST)
 
 
-def find_if_alone(batch: Batch) -> Found:
-    """For a member with just one derivation, that one, with a score of 0. Ignore those with any other score."""
-    return _find(batch, _Method(Pass(built_in(_Ambiguity)), _best))
+def find_best_in(batch: Batch, run: Pass) -> Found:
+    """In the chart of a semiring that is like Viterbi's."""
+    return _find(batch, _Method(run, _best))
 
 
 def find_kbest(batch: Batch, k: int) -> Found:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semiring.compilation import c_function
 from semiring.engine import records
 from semiring.engine.algebra import Algebra, algebra_of, built_in, constant, identity
 from semiring.engine.copying import copying_kernel
@@ -21,6 +22,7 @@ from semiring.engine.kernels import ROW_HEADER, bundle_kernel
 from semiring.engine.lanes import LANES
 from semiring.engine.lookups import lookup_kernel
 from semiring.engine.lowering import Bundle, Store
+from semiring.engine.marking import mark_cells
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.engine.schedule import Job, Use, joined, schedule, space_of
 from semiring.engine.stencil_kernels import stencil_kernel
@@ -60,6 +62,8 @@ class Pass(NamedTuple):
     """The inputs that come as the semiring's values already."""
     derives: bool = True
     """If not, it only loads the inputs, and the rest of the chart is left to a search."""
+    marked: str = ""
+    """An input that comes as a list of cells; see `marking`."""
 
     def widened(self) -> "Pass":
         """The same in (mantissa, exponent) pairs."""
@@ -207,6 +211,8 @@ class _Writer:
         rank = max(varying, default=0) + 1
         transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
+        if store.name == self.run.marked:
+            return _Row(c_function(mark_cells).address, [*columns, template.input_numbers[store.name]])
         for stream in store.streams:
             columns += [template.input_numbers[stream.input], template.shape_position(stream.input), *stream.offsets]
         if len(streams) == 1:
