@@ -36,7 +36,7 @@ def expand(plan: Plan) -> Expansion:
     heads, operands = heads[: count[0]], operands[: count[0]]
     tails = np.where((operands > header["members_end"]) & (operands < header["chart_end"]), operands, -1)
     order, _ = in_order(Edges(heads, tails, 0, int(header["goal_end"]), heads[:0]))
-    return Expansion(heads, operands) if order is None else Expansion(heads[order], operands[order])
+    return Expansion(heads, operands) if order is None else Expansion(heads[order], operands.take(order, axis=0))
 
 
 @functools.cache

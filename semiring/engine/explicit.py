@@ -41,7 +41,7 @@ def in_order(edges: Edges) -> tuple[np.ndarray | None, int]:
     The edges into one item stay together and in their order. With a cycle the order is only nearly that.
     """
     heads, tails = edges.heads, edges.tails
-    if tails.shape[1] <= 2 and _is_sorted(heads, tails.reshape(-1), tails.shape[1], 0, len(heads)):
+    if _is_sorted(heads, tails.reshape(-1), tails.shape[1], 0, len(heads)):
         return None, -1
     order, by_head = np.empty(len(heads), np.int32), np.empty(len(heads), np.int32)
     return order, _sort(heads, tails, order, by_head, np.zeros((3, edges.items + 2), np.int32))
@@ -49,7 +49,7 @@ def in_order(edges: Edges) -> tuple[np.ndarray | None, int]:
 
 @lean
 def _is_sorted(heads: Any, tails: Any, arity: int, start: int, stop: int) -> bool:
-    """Of some of the edges, whose `tails` are flat. Each loop is simple enough to be vectorised."""
+    """Of some of the edges, whose `tails` are flat. One and two tails have loops that can be vectorised."""
     ordered = True
     for edge in range(u(max(start, 1)), u(stop)):
         ordered &= heads[edge - u(1)] <= heads[edge]
@@ -57,6 +57,9 @@ def _is_sorted(heads: Any, tails: Any, arity: int, start: int, stop: int) -> boo
         ordered &= tails[edge] < heads[edge]
     for edge in range(u(start), u(stop if arity == 2 else 0)):
         ordered &= max(tails[edge + edge], tails[edge + edge + u(1)]) < heads[edge]
+    for wide in range(start, stop if arity > 2 else 0):
+        for k in range(arity):
+            ordered &= tails[u(wide * arity + k)] < heads[u(wide)]
     return ordered
 
 
@@ -85,7 +88,7 @@ def _narrow(source: int, size: int, start: int, stop: int, copy: Any, bounds: tu
 def copy_items(heads: Any, tails: Any, goals: Any, sources: tuple[int, ...]) -> tuple[int, int, bool]:
     """Fill three arrays, each from an address and the size of the integers there, reading those only once.
 
-    Returns (the first array with too low an item, or -1; the greatest item; whether edges of 1 or 2 tails are sorted).
+    Returns (the first array with too low an item, or -1; the greatest item; whether the edges are sorted).
     """
     arity, tails = tails.shape[1], array_at(signed(tails.ctypes.data), tails.size, np.int32)
     of_heads = of_tails = signed(0), signed(0)
