@@ -143,7 +143,10 @@ def find_in_beam(batch: Batch, width: int) -> Found:
     from semiring.engine.depths import index_beams
 
     for plan in batch.layout.plans:
-        index_beams(plan, advancing_kernel(plan.template.outline), best_kernel(plan.template.outline))
+        outline, derived = plan.template.outline, plan.template.derived
+        if index_beams not in derived:  # an outline is slow to hash
+            derived[index_beams] = advancing_kernel(outline), best_kernel(outline)
+        index_beams(plan, *derived[index_beams])
     batch = batch.with_arrays({})
     batch.parameter = width
     return _find(batch, _BEAM)
