@@ -348,7 +348,7 @@ class Hypergraph:
 
     def best_score(self) -> Any:
         """`best().score`, without finding the derivation."""
-        return self._result(execute(self._batch, Pass(built_in(Viterbi))).goals[:, 0].copy())
+        return self._result(finding.best_scores(self._batch))
 
     def tally(self, best: Best, *names: str, factors: ArrayLike | None = None) -> Arrays:
         """How often the derivations of `best` use each cell of the named inputs, or of all: like `marginals`."""

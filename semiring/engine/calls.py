@@ -84,7 +84,8 @@ def setup_of(job: Job, run: Pass) -> Setup:
         planes = run.algebra.room * (1 + (run.outside is not Outside.NONE))
         shared = planes * plane_size(job.largest.shared_cells, 1)
         chart = (planes + bool(job.template.keys)) * plane_size(job.largest.chart_cells, job.lanes)
-        first_chart = shared + (HOSTED in job.kinds) * LINE * job.template.plan_size  # room for any number of lanes
+        plans = LINE if HOSTED in job.kinds else run.borrows  # room for any number of lanes
+        first_chart = shared + -(-plans * job.template.plan_size // LINE) * LINE
         own = array.array("q", (address(job.blocks), len(job.blocks), shared, first_chart))
         setup = job.setups[run] = Setup(_start_of_call(job.template, run, job.kinds) + own, first_chart, chart)
     return setup

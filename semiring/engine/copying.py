@@ -1,10 +1,12 @@
 """The kernels for an input that rules index directly, whose rows are contiguous."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from semiring.engine.borrowing import borrow
 from semiring.engine.control import Fields, Int
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
@@ -25,10 +27,14 @@ class _Run(NamedTuple):
 
 
 class _Copier(Mover):
+    _is_borrowed: Int | None = None
+
     def copy(self) -> None:
         """Takes several vectors at a time: one of each member, to be transposed; or else consecutive ones."""
         emitter, weights, members = self.emitter, self.weights, self.members
-        cells = LANES if members else _CELLS_AT_ONCE
+        cells, vectors = (LANES, LANES) if members else (_CELLS_AT_ONCE, _CELLS_AT_ONCE // LANES)
+        if self.transfer.borrows:
+            self._is_borrowed = borrow(self, self.columns)
 
         def runs(cell: Int, slot: Int, offset: Int, count: int, left: Int | None = None) -> list[_Run]:
             """With no cells `left`, all are there, and are alike in being used."""
@@ -47,17 +53,24 @@ class _Copier(Mover):
                 assert some[0].used
                 self._move_if(some[0].used, some)
 
+        def offset_of(place: Place) -> Int:
+            return sum((index * weights.strides[a] for a, index in enumerate(place.indices[:-1])), place.indices[-1])
+
+        def move_doubles(place: Place) -> None:
+            self._copy_in(runs(place.cell, place.slot, offset_of(place), vectors), are_doubles=True)
+
         def move(place: Place) -> None:
-            cell, slot, left, indices = place
-            offset = sum((index * weights.strides[a] for a, index in enumerate(indices[:-1])), indices[-1])
-            used, count = self._used(cell, cells), LANES if members else cells // LANES
+            (cell, slot, left, _), offset, used = place, offset_of(place), self._used(place.cell, cells)
             with emitter.either(left.less(cells) | (used.any() & (~used).any())) as (mixed, alike):
                 with mixed:
                     move_some(place, offset)
                 with alike:
-                    self._move_if(used, runs(cell, slot, offset, count))
+                    self._move_if(used, runs(cell, slot, offset, vectors))
 
-        self._loops(cells, move)
+        # With no formula to work out, the tests of what is used and how it is stored would take most of the time.
+        is_plain = not self.transfer.outward and len(self.transfer.formula.steps) == 1
+        quick = [(cells, move_doubles, self.sparse.is_zero() & emitter.integer(0).less(weights.memory))] * is_plain
+        self._loops(*quick, (cells, move, None))
 
     def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
         self.emitter.check_bounds(offset, 1, within, self.emitter.integer(0), self.weights.size)
@@ -78,22 +91,29 @@ class _Copier(Mover):
         """From runs of an input to vectors of the chart, or back."""
         return self.emitter.transposed(list(vectors)) if self.members else vectors
 
-    def _copy_in(self, runs: list[_Run]) -> None:
-        emitter, planes = self.emitter, []
-        for memory, blank in zip(self.memories, self.transfer.blanks, strict=True):
-            rows = [emitter.variable(emitter.constant(blank)) for _ in runs]
-            with emitter.when(~memory.is_zero()):
-                for single, array in emitter.precisions(memory):
-                    for row, run in zip(rows, runs, strict=True):
-                        emitter.write(row, emitter.load_run(single, array, run.offset, run.used, blank))
-            planes.append(list(map(emitter.read, rows)))
+    def _load(self, runs: list[_Run], memory: Int, blank: float) -> list[Any]:
+        emitter = self.emitter
+        rows = [emitter.variable(emitter.constant(blank)) for _ in runs]
+        with emitter.when(~memory.is_zero()):
+            for single, array in emitter.precisions(memory):
+                for row, run in zip(rows, runs, strict=True):
+                    emitter.write(row, emitter.load_run(single, array, run.offset, run.used, blank))
+        return list(map(emitter.read, rows))
+
+    def _copy_in(self, runs: list[_Run], are_doubles: bool = False) -> None:
+        emitter = self.emitter
+        if are_doubles:
+            planes = [[emitter.load(self.weights.memory, run.offset, 1) for run in runs]]
+        else:
+            planes = [self._load(runs, *pair) for pair in zip(self.memories, self.transfer.blanks, strict=True)]
         unsound = [~emitter.below_infinity(row) for row in planes[0]]
         with emitter.when(functools.reduce(Int.__or__, unsound).any(), likely=False):
             for run, bad in zip(runs[::-1], unsound[::-1], strict=True):
                 self._report(bad, BAD_SCORE, self.weights, emitter.lane_numbers + run.offset)
-        calls = [[cell] for cell in zip(*map(self._turned, planes), strict=True)]
-        for run, value in zip(runs, emitter.replay_each(self.transfer.formula, calls), strict=True):
-            self.inside.store(value, self.inside.base, run.slot, 1, run.in_chart)
+        with emitter.when(~self._is_borrowed) if self._is_borrowed else contextlib.nullcontext():
+            calls = [[cell] for cell in zip(*map(self._turned, planes), strict=True)]
+            for run, value in zip(runs, emitter.replay_each(self.transfer.formula, calls), strict=True):
+                self.inside.store(value, self.inside.base, run.slot, 1, run.in_chart)
 
     def _copy_out(self, runs: list[_Run]) -> None:
         masks = [run.in_chart if self.members else run.used for run in runs]
@@ -154,7 +174,7 @@ class _GuestCopier(_Copier):
 
     def copy(self) -> None:
         emitter, zero = self.emitter, self.emitter.integer(0)
-        with self._rows() as (indices, _, first_slot, size):
+        with self._rows(self._extents()) as (indices, _, first_slot, size):
             rows, reached = [self._guest_row(lane, indices) for lane in range(LANES)], list[Int]()
             common = functools.reduce(emitter.least, (row.size for row in rows))
             common = emitter.choose(sum(self.gaps, zero).is_zero(), common, 0)

@@ -204,7 +204,7 @@ def run_blocks(call_address: int) -> None:
         for stage in range(LOAD if shared_is_loaded and uses_all_shared else SHARE, FINISH + 1):
             if stage == BACKWARD and call.goals:
                 _read_goals(header, block.count, lanes, call)
-            in_range = _run_stage(rows, stage, plan, call, call_address)
+            in_range = _run_stage(rows, stage, call.host, call, call_address)
             if not (in_range or call.problem or stage == FINISH):
                 call.problem = OUT_OF_RANGE
             if call.problem:

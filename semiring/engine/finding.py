@@ -15,6 +15,7 @@ from semiring.engine.batch import Batch
 from semiring.engine.best import best_kernel
 from semiring.engine.calls import NEXT_BLOCK, SEARCHING, Call, setup_of
 from semiring.engine.detours import detour_kernel
+from semiring.engine.execution import execute
 from semiring.engine.explicit_batch import index_choices
 from semiring.engine.float_flags import float_flags
 from semiring.engine.forms import Outline
@@ -59,9 +60,9 @@ def _samples(outline: Outline, algebra: Algebra) -> Kernels:
     return Kernels(sampling_kernel(outline, algebra))
 
 
-_VITERBI = Pass(built_in(Viterbi))
+_VITERBI = Pass(built_in(Viterbi), borrows=True)
 _BEST, _KBEST = _Method(_VITERBI, _best), _Method(_VITERBI, _kbest)
-_BEAM = _Method(_VITERBI._replace(derives=False), _beam)
+_BEAM = _Method(_VITERBI._replace(derives=False, borrows=False), _beam)
 
 
 def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()) -> tuple[list[Found], list[int]]:
@@ -119,6 +120,10 @@ def _joined(batch: Batch, pieces: list[Found]) -> Found:
     return Found.joined(
         layout.size * layout.goal_count, pieces, {name: rank for name, (_, rank) in layout.weights.items()}
     )
+
+
+def best_scores(batch: Batch) -> np.ndarray:
+    return execute(batch, _VITERBI).goals[:, 0].copy()
 
 
 def find_best(batch: Batch) -> Found:

@@ -7,7 +7,7 @@ rules have.
 import functools
 import itertools
 
-from semiring.engine.control import Fields
+from semiring.engine.control import Fields, Int
 from semiring.engine.kernels import ROW_HEADER
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
@@ -27,6 +27,17 @@ def guest_row(template: Template) -> tuple[int, list[int]]:
     return _kernel(template.rank), [*bounds, references]
 
 
+def copy_words(code: Emitter, source: Fields, plan: Fields, start: Int, stop: Int) -> None:
+    """In whole vectors, so it may go past the stop."""
+    with code.loop(start, stop, LANES) as word:
+        code.store_ints(code.load_ints(source.address, word), plan.address, word)
+
+
+def link_sections(copy: Fields, plan: Fields) -> None:
+    for name in SECTIONS:
+        copy[name] = plan[name] - plan.address + copy.address
+
+
 @functools.cache
 def _kernel(rank: int) -> int:
     def emit(code: Emitter) -> None:
@@ -34,10 +45,8 @@ def _kernel(rank: int) -> int:
         guest, host = (Fields(HEADER, plan) for plan in (code.numbers, call["host"]))
         own = Fields(HEADER, own_plan(code))
         for source in (host, own, host, own, host):  # in order, so that each mends what the one before overran
-            with code.loop(next(columns), next(columns), LANES) as word:
-                code.store_ints(code.load_ints(source.address, word), guest.address, word)
-        for name in SECTIONS:
-            guest[name] = host[name] - host.address + guest.address
+            copy_words(code, source, guest, next(columns), next(columns))
+        link_sections(guest, host)
         with code.loop(code.integer(0), next(columns)) as number:
             reference, as_own = (Fields(REFERENCE, plan["references"]).after(number) for plan in (guest, own))
             table, own_table = (Fields(TABLE, plan["tables"]).after(reference["table"]) for plan in (guest, own))

@@ -12,9 +12,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from semiring.compilation import brief
+from semiring.engine.linking import array_at
 from semiring.engine.lowering import Bundle
 from semiring.engine.plan import Plan
-from semiring.engine.records import MEMBER
+from semiring.engine.records import HEADER, MEMBER, TABLE
 from semiring.engine.template import Template
 from semiring.language.affine import Affine, Role
 
@@ -65,10 +67,19 @@ def _never_negative(expression: Affine, bundle: Bundle) -> bool:
 def fits(guest: Plan, host: Plan) -> bool:
     """Whether a host of its template has tables that take in the guest's, and loads each shared cell that it uses."""
     if host.lengths not in guest.hosts:
-        own, other = guest.tables, host.tables
-        within = (own["lows"] >= other["lows"]) & (own["lows"] + own["dims"] <= other["lows"] + other["dims"])
         shared = slice(host.shared_cells)
-        guest.hosts[host.lengths] = bool(
-            (within.all(axis=1) | (own["size"] == 0)).all() and np.all(guest.used[shared] <= host.used[shared])
-        )
+        loads = guest.shared_uses == host.shared_uses or bool(np.all(guest.used[shared] <= host.used[shared]))
+        guest.hosts[host.lengths] = loads and _lies_within(guest.address, host.address)
     return guest.hosts[host.lengths]
+
+
+@brief
+def _lies_within(guest: int, host: int) -> bool:
+    header, within = array_at(guest, 1, HEADER)[0], True
+    tables = array_at(header.tables, header.table_count, TABLE)
+    others = array_at(array_at(host, 1, HEADER)[0].tables, len(tables), TABLE)
+    for number in range(len(tables)):
+        own, other = tables[number], others[number]
+        for axis in range(own.rank if own.size else 0):
+            within &= 0 <= own.lows[axis] - other.lows[axis] <= other.dims[axis] - own.dims[axis]
+    return within

@@ -39,19 +39,7 @@ class _Looker(Mover):
             emitter.store_ints(emitter.choose(allowed, offsets, -1), found, slot, within, self.stride)
             emitter.place(done)
 
-        self._loops(1 if members else LANES, move)
-
-    def _extents(self) -> list[Int]:
-        """The last axis takes in those before it for as long as every stream steps evenly through them all."""
-        emitter, last, extents = self.emitter, self.transfer.rank - 1, super()._extents()
-        zero, even = emitter.integer(0), emitter.integer(0).is_zero()
-        for axis in reversed(range(last)):
-            even &= self.host["strides", axis].equals(extents[last])
-            for stream in self.streams:
-                even &= stream.strides.get(axis, zero).equals(stream.strides.get(last, zero) * extents[last])
-            extents[last] *= emitter.choose(even, extents[axis], 1)
-            extents[axis] = emitter.choose(even, 1, extents[axis])
-        return extents
+        self._loops((1 if members else LANES, move, None))
 
     def _within_member(self, stream: Stream, indices: list[Int]) -> Int:
         return sum((indices[axis] * stride for axis, stride in stream.strides.items()), self.emitter.integer(0))
@@ -136,7 +124,7 @@ class _Looker(Mover):
                         for values, memory in planes:
                             emitter.placed(values, memory, each, self._combined)
 
-        self._loops(1 if self.members else LANES, move)
+        self._loops((1 if self.members else LANES, move, None))
 
 
 @functools.cache

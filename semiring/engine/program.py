@@ -12,6 +12,7 @@ import numpy as np
 from semiring.compilation import c_function
 from semiring.engine import records
 from semiring.engine.algebra import Algebra, algebra_of, built_in, constant, identity
+from semiring.engine.borrowing import borrowed_store, borrowing_columns
 from semiring.engine.copying import copying_kernel
 from semiring.engine.deferral import RUN
 from semiring.engine.edge_lists import edges_kernel
@@ -60,6 +61,8 @@ class Pass(NamedTuple):
     """The inputs whose marginals are wanted."""
     lifted: tuple[str, ...] = ()
     """The inputs that come as the semiring's values already."""
+    borrows: bool = False
+    """Whether a Viterbi chart may lack an input's cells; see `borrowing`."""
     derives: bool = True
     """If not, it only loads the inputs, and the rest of the chart is left to a search."""
     marked: str = ""
@@ -209,14 +212,15 @@ class _Writer:
         greatest = outward and type(algebra.semiring) is Viterbi
         every_cell = store.name in template.written_whole if outward else store.shifted or kind == records.HOSTED
         rank = max(varying, default=0) + 1
-        transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell)
+        borrows = self.run.borrows and kind == records.ALONE and store is borrowed_store(template)
+        transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell, borrows)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
         if store.name == self.run.marked:
             return _Row(c_function(mark_cells).address, [*columns, template.input_numbers[store.name]])
         for stream in store.streams:
             columns += [template.input_numbers[stream.input], template.shape_position(stream.input), *stream.offsets]
         if len(streams) == 1:
-            return _Row(copying_kernel(transfer), columns)
+            return _Row(copying_kernel(transfer), columns + (borrowing_columns(template, store) if borrows else []))
         return _Row(lookup_kernel(transfer), columns, each_guest=kind == records.HOSTED)
 
     def _load(self) -> Iterator[_Row]:

@@ -55,7 +55,7 @@ class Template:
         self._tabulate_bounds(blank)
         self.outline = self.outline._replace(script=self._script(blank))
         rows = np.array(self._rows, np.int64)
-        self._at_step_0, self._slopes = rows[:, : self._step].copy(), rows[:, self._step :].copy()
+        self._at_step_0, self.slopes = rows[:, : self._step].copy(), rows[:, self._step :].copy()
         self._positions, self._linear_rows = np.array(list(self._linear.items())).T.copy()
 
     def position(self, record: np.dtype[np.void], number: int, name: str) -> int:
@@ -214,7 +214,7 @@ class Template:
         """Raises BuilderError for an index out of range."""
         plan, values = Plan(self, lengths, self._blank.copy()), self._at_step_0.dot((1, *lengths))
         plan.numbers[self._positions] = values[self._linear_rows]
-        stray, reached = bound_rules(plan.address, values, self._slopes, self._conditions, self._bounds)
+        stray, reached = bound_rules(plan.address, values, self.slopes, self._conditions, self._bounds)
         if stray >= 0:
             bundle, cell, axis = self._written[stray]
             assert bundle.rule
@@ -222,7 +222,7 @@ class Template:
             raise bundle.rule.site.error(
                 f"index {reached} is out of range for axis {axis} of {cell.table.name}, whose shape is {shape}"
             )
-        cells = place_cells(plan.address, self.rank, self._slopes, self._assignments)
+        cells = place_cells(plan.address, self.rank, self.slopes, self._assignments)
         limits.CHART_BYTES.check(8 * int(cells), "the chart")
         for number, coordinates in self._lists.items():
             reference, start = plan.references[number], self._list_starts[number]

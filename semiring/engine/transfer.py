@@ -32,6 +32,8 @@ class Transfer(NamedTuple):
     """Whether what goes out replaces a lesser value, rather than adding to it."""
     every_cell: bool = False
     """Whether a plain copy sets the cells that no rule uses too. Going out, it then reads nothing that was there."""
+    borrows: bool = False
+    """Whether a large input is only checked; see `borrowing`."""
 
 
 class Stream(NamedTuple):
@@ -120,10 +122,23 @@ class Mover:
         *outer, last = range(self.transfer.rank)
         return [*(self.table["dims", axis] for axis in outer), self.table["dims", last] * self.table["strides", last]]
 
+    def _joined(self, extents: list[Int]) -> list[Int]:
+        """The last loop takes in those before it for as long as every stream steps evenly through them all."""
+        emitter, last, zero = self.emitter, self.transfer.rank - 1, self.emitter.integer(0)
+        even = zero.is_zero()
+        for axis in reversed(range(last)):
+            even &= self.host["strides", axis].equals(extents[last])
+            for stream in self.streams:
+                each = stream.strides.get(last, zero) if len(self.streams) > 1 else 1
+                even &= stream.strides.get(axis, zero).equals(extents[last] * each)
+            extents[last] *= emitter.choose(even, extents[axis], 1)
+            extents[axis] = emitter.choose(even, 1, extents[axis])
+        return extents
+
     @contextlib.contextmanager
-    def _rows(self) -> Iterator[tuple[list[Int], Int, Int, Int]]:
+    def _rows(self, extents: list[Int]) -> Iterator[tuple[list[Int], Int, Int, Int]]:
         """Within loops over the rows: one's indices, its first cell and slot, and its size."""
-        emitter, zero, (*outer, size) = self.emitter, self.emitter.integer(0), self._extents()
+        emitter, zero, (*outer, size) = self.emitter, self.emitter.integer(0), extents
         with contextlib.ExitStack() as nest:
             indices = [nest.enter_context(emitter.loop(zero, extent)) for extent in outer]
             cell, in_host = (
@@ -132,11 +147,15 @@ class Mover:
             )
             yield indices, cell, (self.host["base"] + in_host) * self.pitch + self.lane, size
 
-    def _loops(self, step: int, body: Callable[[Place], None]) -> None:
-        """Call `body` on every `step`-th cell of each row."""
+    def _loops(self, *bodies: tuple[int, Callable[[Place], None], Int | None]) -> None:
+        """Go along each row with each (step, body, truth) in turn. With a truth, it takes whole steps if that holds."""
         emitter = self.emitter
-        with self._rows() as (indices, cell, slot, size), emitter.loop(emitter.integer(0), size, step) as index:
-            body(Place(cell + index, slot + index * self.pitch, size - index, [*indices, index]))
+        with self._rows(self._joined(self._extents())) as (indices, cell, slot, size):
+            reached = [emitter.integer(0)]
+            for step, body, truth in bodies:
+                stop = emitter.choose(truth, size - (step - 1), 0) if truth else size
+                with emitter.loop(reached[-1], stop, step, reached) as index:
+                    body(Place(cell + index, slot + index * self.pitch, size - index, [*indices, index]))
 
     def _used(self, cell: Int, count: int) -> Int:
         return self.emitter.marked(self.marks + cell * self.sparse, count)

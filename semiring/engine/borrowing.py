@@ -1,0 +1,55 @@
+"""Emits the code with which a lone member reads a large input where it lies, if its values are just its scores.
+
+The block then runs on a copy of its plan, whose references to that table lead to the caller's array.
+"""
+
+from collections.abc import Iterator
+
+import numba
+
+from semiring.engine.control import Fields, Int
+from semiring.engine.guests import copy_words, link_sections
+from semiring.engine.lowering import Store
+from semiring.engine.records import CALL, HEADER, LINE, MEMBER, REFERENCE, address, position
+from semiring.engine.template import Template
+from semiring.engine.transfer import Mover
+
+_LEAST_CELLS = 4096  # for which a copy of the plan is the smaller job
+_SLOPE, _STRIDES = position(REFERENCE, "cell_slope"), position(REFERENCE, "strides")
+
+
+def borrowed_store(template: Template) -> Store | None:
+    """Of the inputs that rules index directly, the one with the most axes."""
+    listed = {reference.store for bundle, reference in template.references if bundle.listed}
+    stores = [s for s in template.stores if s.kind == MEMBER and len(s.streams) == 1 and s not in listed]
+    if template.edge_width or numba.config.BOUNDSCHECK:  # whose bounds are the chart's
+        return None
+    return max(stores, key=lambda store: len(store.shape), default=None)
+
+
+def borrowing_columns(template: Template, store: Store) -> list[int]:
+    slopes = template.slopes
+    return [template.store_numbers[store], template.plan_size - LINE, address(slopes), template.rank, slopes.shape[1]]
+
+
+def borrow(mover: Mover, columns: Iterator[Int]) -> Int:
+    """Returns whether it could."""
+    code, weights, call = mover.emitter, mover.weights, Fields(CALL, mover.call)
+    table, words, slopes, rank, variables = (next(columns) for _ in range(5))
+    distance, zero = weights.memory - mover.inside.base, code.integer(0)
+    is_double = zero.less(weights.memory) & (distance & code.integer(7)).is_zero()
+    with code.when(can := is_double & ~mover.table["size"].less(_LEAST_CELLS)):
+        plan, own = Fields(HEADER, code.numbers), Fields(HEADER, call["scratch"] + call["guests"] * 8)
+        copy_words(code, plan, own, zero, words)
+        link_sections(own, plan)
+        call["host"] = own.address
+        with code.loop(zero, own["reference_count"]) as number:
+            reference = Fields(REFERENCE, own["references"]).after(number)
+            with code.when(reference["table"].equals(table)):
+                origins = (reference["origin", axis] * stride for axis, stride in weights.strides.items())
+                reference["cell"] = sum(origins, distance // 8 + weights.lane_starts[0])
+                with code.loop(zero, variables) as variable:  # the step, and then the rule's axes
+                    parts = (slopes[(number * rank + a) * variables + variable] * s for a, s in weights.strides.items())
+                    field = code.choose(variable.is_zero(), _SLOPE, variable + (_STRIDES - 1))
+                    reference.address[field] = sum(parts, zero)
+    return can
