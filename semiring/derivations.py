@@ -53,6 +53,8 @@ class Found:
     def uses_by_member(self, name: str) -> Uses:
         """For derivations of which each member has at most one."""
         owners, (starts, indices) = self.owners, self.uses(name)
+        if len(owners) == self.members == 1:
+            return self.used[name]
         counts = np.zeros(self.members + 1, np.int64)
         counts[owners + 1] = lengths = starts[1:] - starts[:-1]
         in_order = (owners[1:] > owners[:-1]).all()

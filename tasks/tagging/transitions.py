@@ -147,11 +147,12 @@ def _score_edges(
     state_scores: Array,
 ) -> Array:
     """The large tables are read in a loop of their own, so that their cache misses overlap."""
-    state_of = np.full(len(states) + 1, len(tag_of_state) - 1, np.uint32)  # candidate c is at c + 1
-    tag_of, emit_of = np.full(len(state_of), tag_of_state[-1], np.uint32), np.zeros(len(state_of))
+    size = len(states) + 1  # candidate c is at c + 1
+    state_of, tag_of, emit_of = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.float64)
+    state_of[0], tag_of[0], emit_of[0] = len(tag_of_state) - 1, tag_of_state[-1], 0.0
     for i, state in enumerate(states):
         state_of[i + 1], tag_of[i + 1], emit_of[i + 1] = state, tag_of_state[np.uint32(state)], emit[i]
-    rows, weight = np.empty(len(current), np.uint32), np.empty(len(heads))
+    rows, weight = np.empty(len(current), np.uint32), np.empty(len(heads), np.float64)
     for item in range(len(current)):
         rows[item] = row_of_context[state_of[np.uint32(current[item] + 1)], tag_of[np.uint32(previous[item] + 1)]]
     cells, flat_states, flat_tags = np.empty((2, _STRIP), np.uint64), state_scores.ravel(), tag_scores.ravel()
