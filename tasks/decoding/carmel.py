@@ -69,7 +69,8 @@ def carmel_lines(machine: Machine) -> Iterator[str]:
     yield f"{final}\n"
     if not (machine.source == 0).any():  # the first state named is the start
         yield "(0)\n"
-    yield from machine.arcs_text("({} ({} {} {} {}))\n", list(map(_spelled, machine.symbols)), _weight_text)
+    names = list(map(_spelled, machine.symbols))
+    yield from machine.arcs_text("({} ({} {} {} {}))\n", names, lambda own: list(map(_weight_text, own.tolist())))
     for end in [] if plain else ends:
         yield f"({end} ({final} *e* *e* {_weight_text(float(machine.final_log_weight[end]))}))\n"
     if not ends or (plain and final and final not in machine.target):

@@ -1,6 +1,6 @@
 """A weighted transducer with named symbols."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tasks.alignment import Aligner
-from tasks.files.layouts import Spelled, laid_out
+from tasks.files.layouts import Spelled, Spelling, laid_out
 
 Arc = tuple[int, int, str, str, float]
 
@@ -64,11 +64,11 @@ class Machine:
         sources, targets = self.source[order].tolist(), self.target[order].tolist()
         return zip(sources, targets, inputs, outputs, self.log_weight[order].tolist(), strict=True)
 
-    def arcs_text(self, layout: str, names: list[str], weight_text: Callable[[float], str]) -> Iterator[str]:
+    def arcs_text(self, layout: str, names: list[str], spell_weights: Spelling) -> Iterator[str]:
         """The arcs by source, many lines at a time. `layout` has a `{}` for each of the five fields of `arcs`."""
         order = np.argsort(self.source, kind="stable")
         labels = Spelled(names, self.input[order]), Spelled(names, self.output[order])
-        weights = Spelled.of(self.log_weight[order], weight_text)
+        weights = Spelled.of(self.log_weight[order], spell_weights)
         return laid_out(layout, self.source[order], self.target[order], *labels, weights)
 
 

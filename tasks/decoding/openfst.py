@@ -68,13 +68,13 @@ def openfst_lines(machine: Machine) -> Iterator[str]:
     names, final = _names(machine), machine.final_log_weight
     start_has_arcs = (machine.source == 0).any()
     if not start_has_arcs:  # the first line names the start
-        yield f"0\t{_cost(final.item(0))}\n"
-    yield from machine.arcs_text("{}\t{}\t{}\t{}\t{}\n", names, _cost)
+        yield f"0\t{_costs(final[:1])[0]}\n"
+    yield from machine.arcs_text("{}\t{}\t{}\t{}\t{}\n", names, _costs)
     if "0" in names:  # an arc that cannot be taken shows that labels are names, and so that 0 is not the empty one
         yield f"0\t0\t{_EMPTY}\t{_EMPTY}\tInfinity\n"
     ends = np.flatnonzero(final > -np.inf)
     ends = ends[(ends > 0) | start_has_arcs]
-    yield from laid_out("{}\t{}\n", ends, Spelled.of(final[ends], _cost))
+    yield from laid_out("{}\t{}\n", ends, Spelled.of(final[ends], _costs))
 
 
 def symbol_table_lines(machine: Machine) -> Iterator[str]:
@@ -133,8 +133,14 @@ def _log_weight(cost: str) -> float:
         return math.nan
 
 
-def _cost(log_weight: float) -> str:
-    return "Infinity" if log_weight == -math.inf else repr(0.0 - log_weight)
+def _costs(log_weights: NDArray[np.float64]) -> list[str]:
+    """In the fewest digits that read back exactly. orjson finds them ten times as fast as `repr`."""
+    import orjson
+
+    for stray in log_weights[~(log_weights < np.inf)][:1]:  # JSON would spell it as it does -inf
+        raise SemiringError(f"the machine has a log weight of {stray}, but each must be finite, or -inf to forbid")
+    listed = orjson.dumps(0.0 - log_weights, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
+    return listed.replace("null", "Infinity").split(",")
 
 
 def _names(machine: Machine) -> list[str]:

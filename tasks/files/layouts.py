@@ -15,6 +15,8 @@ _MOST_DIGITS = 10
 _ZERO = ord("0")
 _TEN = np.uint64(10)
 
+Spelling = Callable[[NDArray[np.float64]], list[str]]
+
 
 class Spelled(NamedTuple):
     """A column whose row r reads `texts[which[r]]`."""
@@ -23,10 +25,10 @@ class Spelled(NamedTuple):
     which: NDArray[np.integer]
 
     @classmethod
-    def of(cls, values: NDArray[np.float64], spell: Callable[[float], str]) -> "Spelled":
+    def of(cls, values: NDArray[np.float64], spell: Spelling) -> "Spelled":
         distinct = Numbering.of()
         which = distinct.number(np.asarray(values, np.float64).view(np.int64), add=True)
-        return cls(list(map(spell, distinct.held.view(np.float64).tolist())), which)
+        return cls(spell(distinct.held.view(np.float64)), which)
 
 
 def laid_out(layout: str, *columns: Spelled | NDArray[np.integer]) -> Iterator[str]:
