@@ -13,7 +13,7 @@ from semiring.engine.batch import Batch
 from semiring.engine.driver import plane_size, run_blocks
 from semiring.engine.float_flags import Flags, float_flags
 from semiring.engine.jobs import Job
-from semiring.engine.program import Outside, Pass, may_underflow_outside, program_of
+from semiring.engine.program import Outside, Pass, program_of
 from semiring.engine.records import ALONE, BAD_KEY, BAD_SCORE, CALL, HOSTED, LINE, TOGETHER, address, position
 from semiring.engine.template import Template
 from semiring.errors import SemiringError
@@ -68,7 +68,7 @@ def _start_of_call(template: Template, run: Pass, kinds: frozenset[int]) -> "arr
             "test_flags": flags.test,
             "clear_flags": flags.clear,
             "flags": flags.out_of_range,
-            "backward_flags": flags.overflow if may_underflow_outside(template, run) else flags.out_of_range,
+            "overflow_flag": flags.overflow,
             "targets": len(template.inputs) * len(algebra.scores_and_values),
             **{
                 name: address(program_of(template, run, kind)) if kind in kinds else 0

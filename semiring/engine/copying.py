@@ -176,11 +176,18 @@ class _GuestCopier(_Copier):
         emitter, zero = self.emitter, self.emitter.integer(0)
         with self._rows(self._extents()) as (indices, _, first_slot, size):
             rows, reached = [self._guest_row(lane, indices) for lane in range(LANES)], list[Int]()
-            common = functools.reduce(emitter.least, (row.size for row in rows))
-            common = emitter.choose(sum(self.gaps, zero).is_zero(), common, 0)
+            # As far as each guest that has this row goes, masks do not change. Stores are slow with any.
+            masks = [None if self.transfer.outward else emitter.first_lanes(row.size * LANES) for row in rows]
+            ends = (
+                emitter.choose(row.size.is_zero(), size, row.size) if mask else row.size
+                for row, mask in zip(rows, masks, strict=True)
+            )
+            common = emitter.choose(sum(self.gaps, zero).is_zero(), functools.reduce(emitter.least, ends), 0)
             with emitter.loop(zero, common - (LANES - 1), LANES, reached) as index:
                 slots = (first_slot + (index + k) * LANES for k in range(LANES))
-                self._move([self._run(row.offset + index, None, None, next(slots), None) for row in rows])
+                self._move(
+                    [self._run(r.offset + index, m, m, next(slots), None) for r, m in zip(rows, masks, strict=True)]
+                )
             with emitter.loop(reached[0], size, LANES) as index:
                 runs = []
                 for k, (row, gaps) in enumerate(zip(rows, self.gaps, strict=True)):

@@ -19,6 +19,7 @@ from semiring.engine.program import (
     DIRECTION,
     EACH_GUEST,
     FINISH,
+    HARMLESS,
     KERNEL,
     LOAD,
     LOOP_END,
@@ -79,7 +80,7 @@ def _plan_of(call: Any, lane: int) -> int:
 def _run_stage(rows: int, stage: int, plan: int, call: Any, call_address: int) -> bool:
     """Returns whether all stayed in range."""
     program, numbers = array_at(rows, ANY_SIZE, np.int64), array_at(plan, ANY_SIZE, np.int64)
-    first, width, flags = program[stage], program[WIDTH], call.backward_flags if stage == BACKWARD else call.flags
+    first, width, flags = program[stage], program[WIDTH], call.overflow_flag if stage == HARMLESS else call.flags
     if first == program[stage + 1]:
         return True
     while first < program[stage + 1]:

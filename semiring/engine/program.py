@@ -39,8 +39,9 @@ KERNEL, STEPS, DIRECTION, LOOP_END, PERIOD, PHASE, UNLESS, EACH_GUEST = range(RO
 """A row's first columns: its kernel; where its steps are; 1 or -1 within a loop, else 0; where its loop's rows end;
 a mask of a step's low bits, and what they must be; where the starts are of runs of steps that it sits out; and whether
 it runs for each guest in turn."""
-SHARE, LOAD, FORWARD, BACKWARD, FINISH, END, WIDTH = range(7)
-"""A program's first row: where each of its stages starts, and how long a row is."""
+SHARE, LOAD, FORWARD, BACKWARD, HARMLESS, FINISH, END, WIDTH = range(8)
+"""A program's first row: where each of its stages starts, and how long a row is. HARMLESS is the end of the way back,
+where no product has over two factors, so that underflow cannot matter; see `Algebra.raised_seed`."""
 _RESCALING_PERIOD = 16
 
 
@@ -82,6 +83,8 @@ class _Row(NamedTuple):
     phase: int = 0
     unless: int = 0
     each_guest: bool = False
+    factors: int = 0
+    """The most in one of its products."""
 
 
 def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
@@ -92,13 +95,6 @@ def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
             if key not in template.derived:  # never replaced, because calls point to it
                 template.derived[key] = _Writer(template, run, kind).program()
     return template.derived[key]
-
-
-def may_underflow_outside(template: Template, run: Pass) -> bool:
-    """Whether that is harmless, as it is if each outside value is a sum of products of two; see `raised_seed`."""
-    parts = (part for bundle in template.lowered.written for part in bundle.factored or [bundle])
-    operands = [sum(operand.store.kind != ABSENT for operand in part.operands) for part in parts]
-    return run.outside is Outside.MARGINALS and max([template.edge_width - 1, *operands]) <= 2
 
 
 def has_its_stencils(template: Template) -> bool:
@@ -116,6 +112,10 @@ def inside_job(template: Template, bundle: Bundle, algebra: Algebra, keeps_order
     return Job(
         bundle, algebra.arithmetic, Use(bundle.head, algebra.planes), sources, keeps_order, assigns=bundle.assigns
     )
+
+
+def _most_factors(jobs: Iterable[Job]) -> int:
+    return max(len(job.sources) for job in jobs)
 
 
 class _Writer:
@@ -144,12 +144,18 @@ class _Writer:
         )
 
     def program(self) -> np.ndarray:
-        outside = self.run.outside is not Outside.NONE
+        backward = list(self._backward()) if self.run.outside is not Outside.NONE else []
+        harmless = len(backward)
+        for _, group in itertools.groupby(backward[::-1], lambda row: row.loop or object()):
+            if max(factors := [row.factors for row in group]) > 2 or self.run.outside is not Outside.MARGINALS:
+                break
+            harmless -= len(factors)
         stages = [
             [self._transfer(store) for store in self._stores(SHARED)],
             list(self._load()),
             list(self._forward()) if self.run.derives else [],
-            list(self._backward()) if outside else [],
+            backward[:harmless],
+            backward[harmless:],
             [self._transfer(store, outward=True) for store in self._wanted(SHARED) + self._wanted(MEMBER)],
         ]
         rows = [row for stage in stages for row in stage]
@@ -162,7 +168,7 @@ class _Writer:
         for stage, stage_rows in enumerate(stages):
             for loop, group in itertools.groupby(stage_rows, lambda row: row.loop):
                 together = list(group)
-                direction, end = (-1 if stage == BACKWARD else 1) if loop else 0, number + len(together)
+                direction, end = (1 if stage < BACKWARD else -1) if loop else 0, number + len(together)
                 for row in together:
                     when = row.steps or once, direction, end * width, row.period - 1, row.phase, row.unless
                     program[number, : ROW_HEADER + len(row.columns)] = row.kernel, *when, row.each_guest, *row.columns
@@ -181,8 +187,8 @@ class _Writer:
     def _row(self, job: Job, period: int = 1, phase: int = -1) -> _Row:
         closes, loop = job.bundle in self.closing, None if job.all_steps else job.bundle.steps
         pattern, columns = schedule(self.template, job, self.members, closes)
-        steps = self._steps_of(job.bundle)
-        return _Row(bundle_kernel(pattern), columns, steps, loop, period, phase % period, each_guest=closes)
+        steps, factors = self._steps_of(job.bundle), _most_factors(job.shares or [job])
+        return _Row(bundle_kernel(pattern), columns, steps, loop, period, phase % period, 0, closes, factors)
 
     def _map(self, stores: Sequence[Store], formula: Formula, outside: bool, source_planes: int = 0) -> Iterator[_Row]:
         """Set every cell of some tables, from so many planes of the same cell's inside value."""
@@ -250,7 +256,7 @@ class _Writer:
     def _stencil_rows(self, jobs: Iterable[Job], stencils: dict[Job, Stencil]) -> Iterator[_Row]:
         for job in jobs:
             if job in stencils and job == (stencil := stencils[job]).jobs[0]:
-                yield _Row(stencil_kernel(stencil.grid), [0, *stencil.columns])
+                yield _Row(stencil_kernel(stencil.grid), [0, *stencil.columns], factors=_most_factors(stencil.jobs))
 
     def _parts(self, bundle: Bundle) -> Sequence[Bundle]:
         is_factored = bundle.factored and self.run.outside is not Outside.NONE and bundle not in self.closing
@@ -268,8 +274,8 @@ class _Writer:
     def _edges(self, outside: bool) -> Iterable[_Row]:
         if not self.template.edge_width:
             return []
-        lanes = LANES if self.members else 1
-        return [_Row(edges_kernel(self.algebra.arithmetic, lanes, self.template.edge_width, outside), [])]
+        lanes, width = LANES if self.members else 1, self.template.edge_width
+        return [_Row(edges_kernel(self.algebra.arithmetic, lanes, width, outside), [], factors=width - 1)]
 
     def _forward(self) -> Iterator[_Row]:
         yield from self._edges(outside=False)

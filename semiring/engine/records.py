@@ -88,7 +88,7 @@ CALL = np.dtype(
     + [(name, np.int64, (8,)) for name in ("members", "plans", "strays")]
     + fields(
         "problem input next_block lanes lane host guest_count search all_used all_used_too "
-        "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags backward_flags "
+        "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags overflow_flag "
         "targets alone together hosted "
         "blocks block_count guests charts "
         "order own_plans arrays parameter factors scratch goals"

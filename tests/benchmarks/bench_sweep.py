@@ -135,6 +135,37 @@ def user_grids():
         yield speed_row(f"A user's grid: best alignment as lists, {what}", *side_by_side(*bests), "hand-written", 1)
 
 
+@semiring.builder(match="batch n m", opening="", going_on="", lengths="n m")
+def affine_gaps(g, match, opening, going_on):
+    n, m = match.shape
+    aligned, across, down = (g.items(name, n + 1, m + 1) for name in ("aligned", "across", "down"))
+    g.rule(aligned[0, 0])
+    for i in g.steps(n + 1):
+        for j in g.steps(m + 1):
+            g.rule(across[i, j], aligned[i, j - 1], opening, where=j > 0)
+            g.rule(across[i, j], across[i, j - 1], going_on, where=j > 0)
+            g.rule(down[i, j], aligned[i - 1, j], opening, where=i > 0)
+            g.rule(down[i, j], down[i - 1, j], going_on, where=i > 0)
+            g.rule(aligned[i, j], aligned[i - 1, j - 1], match[i - 1, j - 1], where=(i > 0) & (j > 0))
+            g.rule(aligned[i, j], down[i, j])
+            g.rule(aligned[i, j], across[i, j])
+    return aligned[n, m]
+
+
+@benchmark
+def other_grids():
+    for batch, n in [(256, 30), (32, 150), (1, 500)]:
+        inputs = normal(batch, n, n), -3.0, -1.0
+        pair = (lambda a=inputs: affine_gaps(*a).best_score()), partial(hand_grids.affine_gap_scores, *inputs)
+        np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-12)
+        yield speed_row(f"Affine gaps: the best score, {batch} × {n} by {n}", *side_by_side(*pair), "hand-written", 1)
+    long = 3 * normal(1000, 1000), np.array(-3.0)
+    pair = (lambda: global_alignments(*long).marginals()["match"]), partial(hand_grids.match_marginals_in_logs, *long)
+    np.testing.assert_allclose(pair[0](), pair[1](), atol=1e-8)
+    what = "A user's grid: marginals, 1 × 1,000 by 1,000, with a total that no float holds"
+    yield speed_row(what, *side_by_side(*pair), "hand-written log space", 1)
+
+
 @benchmark
 def tiny_calls():
     arc, emit, transition = normal(6, 6), normal(5, 4), normal(4, 4)

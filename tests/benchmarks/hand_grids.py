@@ -72,3 +72,55 @@ def _needleman_wunsch(matches, gap, lengths):
                 m -= 1
         firsts[b] = first
     return matched, firsts
+
+
+def match_marginals_in_logs(match, gap):
+    """Of one pair, so long that its total weight is no float."""
+    return _sum_in_logs(match, float(gap))
+
+
+@fast
+def _log_sum(a, b, c):
+    most = max(a, b, c)
+    return most + np.log(np.exp(a - most) + np.exp(b - most) + np.exp(c - most))
+
+
+@fast
+def _sum_in_logs(match, gap):
+    n, m = match.shape
+    forward, backward, marginals = np.empty((n + 1, m + 1)), np.empty((2, m + 1)), np.empty((n, m))
+    for j in range(m + 1):
+        forward[0, j] = backward[n & 1, m - j] = gap * j
+    for i in range(n):
+        forward[i + 1, 0] = left = gap * (i + 1)
+        for j in range(m):
+            forward[i + 1, j + 1] = left = _log_sum(left + gap, forward[i, j] + match[i, j], forward[i, j + 1] + gap)
+    for i in range(n - 1, -1, -1):
+        row, below = backward[i & 1], backward[~i & 1]
+        row[m] = right = gap * (n - i)
+        for j in range(m - 1, -1, -1):
+            through = match[i, j] + below[j + 1]
+            row[j] = right = _log_sum(right + gap, through, below[j] + gap)
+            marginals[i, j] = np.exp(forward[i, j] + through - forward[n, m])
+    return marginals
+
+
+@fast
+def affine_gap_scores(matches, opening, going_on):
+    """Gotoh's, with one row of each table."""
+    batch, n, m = matches.shape
+    scores, aligned, down = np.empty(batch), np.empty(m + 1), np.empty(m + 1)
+    for b in range(batch):
+        for j in range(m + 1):
+            aligned[j], down[j] = opening + going_on * (j - 1) if j else 0.0, -1e300
+        for i in range(n):
+            diagonal, across, match = aligned[0], -1e300, matches[b, i]
+            aligned[0] = left = opening + going_on * i
+            for j in range(m):
+                above = aligned[j + 1]
+                down[j + 1] = max(above + opening, down[j + 1] + going_on)
+                across = max(left + opening, across + going_on)
+                aligned[j + 1] = left = max(across, max(diagonal + match[j], down[j + 1]))
+                diagonal = above
+        scores[b] = aligned[m]
+    return scores

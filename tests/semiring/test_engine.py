@@ -1,11 +1,13 @@
 """What the engine does behind its queries: compiling once, racing threads, deferred steps, and the exact fallback."""
 
+import itertools
 import math
 import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -78,6 +80,50 @@ def test_long_chains_of_ordinary_scores_stay_in_plain_reals(monkeypatch):
     random = np.random.default_rng(0)
     graph = grammars.tag_sequences(random.normal(size=(9, 5000, 5)) + 900, random.normal(size=(5, 5)))
     assert np.allclose(graph.marginals()["emit"].sum(axis=2), 1, rtol=1e-10)
+
+
+def test_marginals_that_underflow_need_no_fallback(monkeypatch):
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(40, 40)) - 4, np.full(40, -10.0), np.full(40, -10.0)  # a corner is e^-800 as likely
+    graph = grammars.edit_scripts(*inputs)
+    with monkeypatch.context() as patch:
+        patch.setattr(execution, "float_flags", lambda: None)
+        exact = graph.marginals()
+    monkeypatch.setattr(execution, "_run_wide", None)
+    assert exact["substitute"].min() < 1e-250
+    for name, marginals in graph.marginals().items():
+        np.testing.assert_allclose(marginals, exact[name], rtol=1e-10, atol=1e-300)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_an_underflow_that_a_third_factor_would_undo_is_not_let_pass(order):
+    scores = np.array([-300.0, 480.0, 480.0])[list(order)]  # the goal's outside value, times the first, underflows
+    graph = semiring.Hypergraph.from_edges(
+        [("S", ("A", "B"), scores[0]), ("A", (), scores[1]), ("B", (), scores[2])], "S"
+    )
+    assert np.allclose(graph.marginals()["weight"], 1, rtol=1e-12)
+
+    @semiring.builder
+    def product(g, x):
+        g.rule(goal := g.items("goal"), x[0], x[1], x[2])
+        return goal
+
+    assert np.allclose(product(scores).marginals()["x"], 1, rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_large_input_that_is_read_in_place_gives_the_same_best(dtype):
+    random, lengths = np.random.default_rng(0), [70, 90]
+    arc, emit = (random.normal(size=(2, 100, 100)).astype(dtype) for _ in range(2))
+    transition = random.normal(size=(100, 100))
+    arc[:, 91:] = arc[:, :, 0] = emit[:, 90:] = np.nan
+    for make in (partial(grammars.dependency_trees, arc), partial(grammars.tag_sequences, emit, transition)):
+        graph, copied = make(lengths), [make(lengths)[member].inside(semiring.Viterbi).goal for member in range(2)]
+        assert graph.best_score().tolist() == [best[0].score for best in graph.kbest(1)] == pytest.approx(copied)
+        assert graph.score(graph.best().output) == pytest.approx(copied)
+    arc[1, 50, 60] = np.nan
+    with pytest.raises(semiring.SemiringError, match=r"arc\[1, 50, 60\] is nan"):
+        grammars.dependency_trees(arc, lengths).best()
 
 
 def test_an_input_is_a_key_even_where_there_is_nothing_to_look_up():

@@ -152,3 +152,9 @@ def test_openfst_compiles_what_we_write(tmp_path):
     compiler = fst.Compiler(isymbols=symbols, osymbols=symbols, keep_isymbols=True, keep_osymbols=True)
     compiler.write((tmp_path / "text").read_text())
     assert labelled(read(tmp_path, compiler.compile().print())) == [("a", "", math.exp(-1)), ("b", "c", math.exp(-2))]
+
+
+def test_a_weight_that_is_no_number_is_not_written_as_a_forbidden_arc(tmp_path):
+    machine = decoding.Machine.from_arcs([(0, 1, "a", "b", math.nan)], 0, {1: 0.0})
+    with pytest.raises(SemiringError, match="nan"):
+        decoding.write_machine(machine, tmp_path / "machine", "openfst")
