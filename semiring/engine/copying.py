@@ -13,7 +13,7 @@ from semiring.engine.machine_code import compile_kernel
 from semiring.engine.records import ARRAY, BAD_SCORE, CALL, HEADER, HOSTED, TABLE, TOGETHER, position
 from semiring.engine.transfer import Mover, Place, Transfer
 
-_CELLS_AT_ONCE = 16
+_CELLS_AT_ONCE, _READ_AHEAD = 16, 256
 
 
 class _Run(NamedTuple):
@@ -157,6 +157,11 @@ class _GuestCopier(_Copier):
         plans = [self.call[position(CALL, "plans") + lane] for lane in range(LANES)]
         self.guests = [(plan, Fields(TABLE, self.host.address - emitter.numbers + plan)) for plan in plans]
         self.gaps = [table["dense"] * -1 + 1 for _, table in self.guests]
+
+    def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
+        if not self.transfer.outward:  # processors do not foresee these short, masked reads
+            (self.weights.memory + (offset + _READ_AHEAD) * 8).prefetch()
+        return super()._run(offset, within, used, slot, in_chart)
 
     def _guest_row(self, lane: int, indices: list[Int]) -> _Row:
         emitter, (plan, table), last = self.emitter, self.guests[lane], self.transfer.rank - 1
