@@ -8,13 +8,13 @@ from typing import Any, overload
 
 import numpy as np
 
+from semiring.engine.agenda import has_its_stencils
 from semiring.engine.batch import Batch, Grouping
 from semiring.engine.clearing import find_assignments
 from semiring.engine.deferral import LONG, can_defer, defer
 from semiring.engine.lowering import lower
 from semiring.engine.plan import Plan
 from semiring.engine.planning import checked_plan
-from semiring.engine.program import has_its_stencils
 from semiring.engine.template import Template
 from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph

@@ -18,7 +18,7 @@ from semiring.engine.batch import Batch
 from semiring.engine.charts import charts_of
 from semiring.engine.counting import counts_of
 from semiring.engine.execution import Outcome, Values, execute
-from semiring.engine.program import Outside, Pass
+from semiring.engine.passes import Outside, Pass
 from semiring.errors import SemiringError
 from semiring.language.axes import as_array
 from semiring.language.packing import Packed

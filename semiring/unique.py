@@ -11,7 +11,7 @@ from semiring.engine.batch import Batch
 from semiring.engine.execution import execute
 from semiring.engine.finding import find_best_in
 from semiring.engine.formulas import maximum, minimum, where
-from semiring.engine.program import Pass
+from semiring.engine.passes import Pass
 from semiring.engine.records import address
 from semiring.outputs import Listing
 from semiring.semirings import Viterbi

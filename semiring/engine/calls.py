@@ -13,7 +13,8 @@ from semiring.engine.batch import Batch
 from semiring.engine.driver import plane_size, run_blocks
 from semiring.engine.float_flags import Flags, float_flags
 from semiring.engine.jobs import Job
-from semiring.engine.program import Outside, Pass, program_of
+from semiring.engine.passes import Outside, Pass
+from semiring.engine.program import program_of
 from semiring.engine.records import ALONE, BAD_KEY, BAD_SCORE, CALL, HOSTED, LINE, TOGETHER, address, position
 from semiring.engine.template import Template
 from semiring.errors import SemiringError

@@ -18,8 +18,8 @@ from semiring.engine.finding import input_cells
 from semiring.engine.formulas import flattened, is_number, shaped_like
 from semiring.engine.jobs import Job
 from semiring.engine.lanes import LANES
+from semiring.engine.passes import Outside, Pass
 from semiring.engine.plan import Plan
-from semiring.engine.program import Outside, Pass
 from semiring.engine.records import ALONE
 from semiring.semirings import Expectation, Product, Real, Semiring, Viterbi, widened
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from semiring.compilation import brief
+from semiring.engine.agenda import inside_job
 from semiring.engine.algebra import built_in
 from semiring.engine.lanes import LANES
 from semiring.engine.linking import array_at
 from semiring.engine.plan import Plan
-from semiring.engine.program import inside_job
 from semiring.engine.records import HEADER, RULE
 from semiring.engine.schedule import lanes_axis
 from semiring.semirings import Real

@@ -9,7 +9,7 @@ from semiring.engine import formulas
 from semiring.engine.algebra import built_in
 from semiring.engine.batch import Batch
 from semiring.engine.execution import execute
-from semiring.engine.program import Pass
+from semiring.engine.passes import Pass
 from semiring.semirings import Counting, Real
 
 EXACT_INTEGERS = 2**53

@@ -11,7 +11,7 @@ from semiring.engine.batch import Batch
 from semiring.engine.calls import NEXT_BLOCK, Call, setup_of
 from semiring.engine.float_flags import float_flags
 from semiring.engine.jobs import Job
-from semiring.engine.program import Pass
+from semiring.engine.passes import Pass
 from semiring.engine.records import DOUBLE, SINGLE, address, tagged_address
 from semiring.semirings import Real, Viterbi
 from semiring.threads import parallel_map

@@ -22,8 +22,8 @@ from semiring.engine.forms import Outline
 from semiring.engine.jobs import Job
 from semiring.engine.kbest import kbest
 from semiring.engine.linking import run_kernel
+from semiring.engine.passes import Pass
 from semiring.engine.plan import Plan
-from semiring.engine.program import Pass
 from semiring.engine.records import CALL, OUT_OF_RANGE, SEARCH, address, position
 from semiring.engine.sampling import sampling_kernel
 from semiring.engine.uses import recorder

@@ -1,9 +1,7 @@
-"""Programs: the kernels that one kind of pass calls, in order. Outside is inside, reversed and transposed."""
+"""Programs: the kernels that one kind of pass calls, in order."""
 
-import enum
 import itertools
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,28 +9,28 @@ import numpy as np
 
 from semiring.compilation import c_function
 from semiring.engine import records
-from semiring.engine.algebra import Algebra, algebra_of, built_in, constant, identity
+from semiring.engine.agenda import Agenda
+from semiring.engine.algebra import built_in, constant, identity
 from semiring.engine.borrowing import borrowed_store, borrowing_columns
 from semiring.engine.copying import copying_kernel
 from semiring.engine.deferral import RUN
 from semiring.engine.edge_lists import edges_kernel
 from semiring.engine.formulas import Formula
 from semiring.engine.guests import guest_row
-from semiring.engine.hosting import closing_rules
 from semiring.engine.kernels import ROW_HEADER, bundle_kernel
 from semiring.engine.lanes import LANES
 from semiring.engine.lookups import lookup_kernel
 from semiring.engine.lowering import Bundle, Store
 from semiring.engine.marking import mark_cells
-from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
+from semiring.engine.passes import Outside, Pass
+from semiring.engine.records import GOAL, ITEMS, MEMBER, ONE, PEAK, SHARED, TOTAL
 from semiring.engine.schedule import Job, Use, joined, schedule, space_of
 from semiring.engine.stencil_kernels import stencil_kernel
-from semiring.engine.stencils import NoStencil, Stencil, find_stencils
+from semiring.engine.stencils import Stencil
 from semiring.engine.tables import tables_kernel
 from semiring.engine.template import Template
 from semiring.engine.transfer import Transfer
-from semiring.language.affine import Role
-from semiring.semirings import Real, Viterbi, widened
+from semiring.semirings import Real, Viterbi
 from semiring.threads import preparing
 
 KERNEL, STEPS, DIRECTION, LOOP_END, PERIOD, PHASE, UNLESS, EACH_GUEST = range(ROW_HEADER)
@@ -43,35 +41,6 @@ SHARE, LOAD, FORWARD, BACKWARD, HARMLESS, FINISH, END, WIDTH = range(8)
 """A program's first row: where each of its stages starts, and how long a row is. HARMLESS is the end of the way back,
 where no product has over two factors, so that underflow cannot matter; see `Algebra.raised_seed`."""
 _RESCALING_PERIOD = 16
-
-
-class Outside(enum.IntEnum):
-    NONE = enum.auto()
-    MARGINALS = enum.auto()
-    TOTALS = enum.auto()
-    """Marginals that are not divided by the goal's value."""
-    CHART = enum.auto()
-
-
-class Pass(NamedTuple):
-    algebra: Algebra
-    relative: bool = False
-    """Whether only ratios and the goal's log matter, so that values may be shifted, rescaled and reordered."""
-    outside: Outside = Outside.NONE
-    wanted: tuple[str, ...] = ()
-    """The inputs whose marginals are wanted."""
-    lifted: tuple[str, ...] = ()
-    """The inputs that come as the semiring's values already."""
-    borrows: bool = False
-    """Whether a Viterbi chart may lack an input's cells; see `borrowing`."""
-    derives: bool = True
-    """If not, it only loads the inputs, and the rest of the chart is left to a search."""
-    marked: str = ""
-    """An input that comes as a list of cells; see `marking`."""
-
-    def widened(self) -> "Pass":
-        """The same in (mantissa, exponent) pairs."""
-        return self._replace(algebra=algebra_of(widened(self.algebra.semiring)))
 
 
 class _Row(NamedTuple):
@@ -97,52 +66,11 @@ def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
     return template.derived[key]
 
 
-def has_its_stencils(template: Template) -> bool:
-    """Whether each loop with interleaved rules is one, both ways."""
-    try:
-        _Writer(template, Pass(built_in(Real), outside=Outside.MARGINALS), records.ALONE)
-    except NoStencil:
-        return False
-    return True
-
-
-def inside_job(template: Template, bundle: Bundle, algebra: Algebra, keeps_order: bool = False) -> Job:
-    operands = [operand for operand in bundle.operands if operand.store.kind != ABSENT] or [template.lowered.one]
-    sources = tuple(Use(operand, algebra.planes) for operand in operands)
-    return Job(
-        bundle, algebra.arithmetic, Use(bundle.head, algebra.planes), sources, keeps_order, assigns=bundle.assigns
-    )
-
-
 def _most_factors(jobs: Iterable[Job]) -> int:
     return max(len(job.sources) for job in jobs)
 
 
-class _Writer:
-    def __init__(self, template: Template, run: Pass, kind: int) -> None:
-        self.template, self.run, self.kind = template, run, kind
-        self.members, self.hosted = kind != records.ALONE, kind == records.HOSTED
-        self.closing = (self.hosted and closing_rules(template)) or frozenset()
-        self.algebra, self.planes = run.algebra, run.algebra.planes
-        self._readers = Counter(cell.store for bundle in template.lowered.written for cell in bundle.operands)
-        self.rescales = run.relative and run.algebra.may_leave_range
-        keeps_order, written = not run.relative and run.outside is Outside.NONE, template.lowered.written
-        self.inside_jobs = {
-            bundle: [inside_job(template, part, self.algebra, keeps_order) for part in self._parts(bundle)]
-            for bundle in written
-        }
-        self.outside_jobs = {
-            bundle: [self._transposes(part) for part in reversed(self._parts(bundle))]
-            for bundle in reversed(written if run.outside is not Outside.NONE else [])
-        }
-        """For each part of each rule."""
-        self._every_outside_job = [job for parts in self.outside_jobs.values() for own in parts for job in own]
-        rescaled = {bundle.steps for bundle in written if bundle.rescaling and self.rescales}
-        self.stencils, self.outside_stencils = (
-            find_stencils(template, jobs, self.members, self.closing, rescaled)
-            for jobs in ([job for own in self.inside_jobs.values() for job in own], self._every_outside_job)
-        )
-
+class _Writer(Agenda):
     def program(self) -> np.ndarray:
         backward = list(self._backward()) if self.run.outside is not Outside.NONE else []
         harmless = len(backward)
@@ -258,10 +186,6 @@ class _Writer:
             if job in stencils and job == (stencil := stencils[job]).jobs[0]:
                 yield _Row(stencil_kernel(stencil.grid), [0, *stencil.columns], factors=_most_factors(stencil.jobs))
 
-    def _parts(self, bundle: Bundle) -> Sequence[Bundle]:
-        is_factored = bundle.factored and self.run.outside is not Outside.NONE and bundle not in self.closing
-        return bundle.factored if is_factored else [bundle]
-
     def _rescale(self, bundle: Bundle, outside: bool) -> Iterator[_Row]:
         if not (self.rescales and bundle.rescaling):
             return
@@ -288,7 +212,7 @@ class _Writer:
                 yield from self._rescale(bundle, outside=False)
 
     def _backward(self) -> Iterator[_Row]:
-        algebra, every, stencils = self.algebra, self._every_outside_job, self.outside_stencils
+        algebra, every, stencils = self.algebra, self.every_outside_job, self.outside_stencils
         assigned = {job.head.reference.store for job in every if job.assigns}
         # An explicit edge sets its weight's outside value, and adds to those of its tails, even if they are the one.
         added_to = self._stores(ONE) if self.template.edge_width else self._wanted(MEMBER)
@@ -322,31 +246,3 @@ class _Writer:
             head, *sources = (use._replace(reference=twins[use.reference]) for use in (job.head, *job.sources))
             own = Job(part, job.work, head, tuple(sources), job.keeps_order, assigns=job.assigns and is_first)
             yield self._row(own, RUN, phase)
-
-    def _transposes(self, bundle: Bundle) -> list[Job]:
-        present = [operand for operand in bundle.operands if operand.store.kind != ABSENT]
-        rectangular = bundle.steps is not None and all(extent.is_size for extent in bundle.axes.values())
-        jobs = []
-        for number, operand in enumerate(present):
-            is_input = bool(operand.store.streams)
-            if not is_input or operand.store.name in self.run.wanted:
-                siblings = (Use(sibling, self.planes) for sibling in present[:number] + present[number + 1 :])
-                head, above = Use(operand, self.planes, outside=True), Use(bundle.head, self.planes, outside=True)
-                job = Job(
-                    bundle,
-                    self.algebra.arithmetic,
-                    head,
-                    (above, *siblings),
-                    backward=True,
-                    assigns=operand.store.kind == PART,
-                )
-                jobs.append(self._into_input(job, rectangular) if is_input else job)
-        # A scan completes its own table's outside values, which the other operands then read.
-        return sorted(jobs, key=lambda job: job.head.reference.store is not bundle.head.store)
-
-    def _into_input(self, job: Job, all_steps: bool) -> Job:
-        bundle, cell = job.bundle, job.head.reference
-        moving = {variable for variable in cell.variables if variable.role is not Role.LENGTH}
-        moving.update([bundle.steps.step] if bundle.steps else [])
-        alone = self._readers[cell.store] == 1 and not bundle.listed and cell.tells_apart(moving)
-        return job._replace(all_steps=all_steps, assigns=bool(alone) and bundle not in self.closing)

@@ -14,7 +14,7 @@ import pytest
 
 import grammars
 import semiring
-from semiring.engine import execution, finding, lanes, program
+from semiring.engine import execution, finding, lanes
 
 
 def run_python(code, **environment):
@@ -76,7 +76,7 @@ def test_a_processor_that_keeps_no_flags_gets_the_same_results(monkeypatch):
 
 
 def test_long_chains_of_ordinary_scores_stay_in_plain_reals(monkeypatch):
-    monkeypatch.setattr(program, "widened", None)  # the fallback would fail to call it
+    monkeypatch.setattr(execution, "_run_wide", None)  # the fallback would fail to call it
     random = np.random.default_rng(0)
     graph = grammars.tag_sequences(random.normal(size=(9, 5000, 5)) + 900, random.normal(size=(5, 5)))
     assert np.allclose(graph.marginals()["emit"].sum(axis=2), 1, rtol=1e-10)
