@@ -4,7 +4,9 @@ The engine away from its best case, beside the same hand-written numba. Tiny cal
 """
 
 import itertools
+import runpy
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -121,7 +123,7 @@ def global_alignments(g, match, gap):
 
 @benchmark
 def user_grids():
-    for batch, least, most in [(256, 20, 20), (32, 100, 150), (1, 300, 300)]:
+    for batch, least, most in [(256, 20, 20), (64, 10, 40), (32, 100, 150), (1, 300, 300)]:
         lengths = np.random.default_rng(0).integers(least, most + 1, (batch, 2))
         inputs = normal(batch, most, most) - 1, np.array(-1.0), lengths
         what = f"{batch} × {most} by {most}" if least == most else f"{batch} of {least} to {most} by the same"
@@ -152,13 +154,31 @@ def affine_gaps(g, match, opening, going_on):
     return aligned[n, m]
 
 
+@semiring.builder(match="batch n m", lengths="n m")
+def warpings(g, match, band=2):
+    n, m = match.shape
+    path = g.items("path", n + 1, m + 1)
+    g.rule(path[0, 0])
+    for i in g.steps(n):
+        for j in g.steps(max(0, i - band), min(m, i + band + 1)):
+            for before in (path[i, j], path[i, j + 1], path[i + 1, j]):
+                g.rule(path[i + 1, j + 1], before, match[i, j])
+    return path[n, m]
+
+
 @benchmark
-def other_grids():
-    for batch, n in [(256, 30), (32, 150), (1, 500)]:
-        inputs = normal(batch, n, n), -3.0, -1.0
-        pair = (lambda a=inputs: affine_gaps(*a).best_score()), partial(hand_grids.affine_gap_scores, *inputs)
-        np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-12)
-        yield speed_row(f"Affine gaps: the best score, {batch} × {n} by {n}", *side_by_side(*pair), "hand-written", 1)
+def other_builders():
+    folds = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "examples" / "rna_folding.py"))["folds"]
+    for what, builder, yardstick, options, sizes in [
+        ("Affine gaps", affine_gaps, hand_grids.affine_gap_scores, (-3.0, -1.0), [(256, 30), (32, 150), (1, 500)]),
+        ("Time warping in a band of 20", warpings, hand_grids.warping_scores, (20,), [(64, 100)]),
+        ("RNA folding", folds, by_hand.folding_scores, (), [(64, 30), (1, 300)]),
+    ]:
+        for batch, n in sizes:
+            inputs = normal(batch, n, n), *options
+            pair = (lambda f=builder, a=inputs: f(*a).best_score()), partial(yardstick, *inputs)
+            np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-12)
+            yield speed_row(f"{what}: the best score, {batch} × {n} by {n}", *side_by_side(*pair), "hand-written", 1)
     long = 3 * normal(1000, 1000), np.array(-3.0)
     pair = (lambda: global_alignments(*long).marginals()["match"]), partial(hand_grids.match_marginals_in_logs, *long)
     np.testing.assert_allclose(pair[0](), pair[1](), atol=1e-8)

@@ -342,3 +342,20 @@ def _log_sum(scores):
     for score in scores:
         total += np.exp(score - peak)
     return peak + np.log(total)
+
+
+@fast
+def folding_scores(pairs):
+    """Nussinov's best fold, with each pair serving a whole row so that the inner loop vectorises."""
+    batch, n, _ = pairs.shape
+    scores, span = np.empty(batch), np.zeros((n + 1, n + 1))
+    for b in range(batch):
+        for i in range(n - 1, -1, -1):
+            for j in range(i + 1, n + 1):
+                span[i, j] = span[i + 1, j]
+            for k in range(i + 1, n):
+                closed, row, rest = pairs[b, i, k] + span[i + 1, k], span[i, k + 1 :], span[k + 1, k + 1 :]
+                for j in range(n - k):
+                    row[j] = max(row[j], closed + rest[j])
+        scores[b] = span[0, n]
+    return scores

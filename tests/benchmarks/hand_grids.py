@@ -124,3 +124,17 @@ def affine_gap_scores(matches, opening, going_on):
                 diagonal = above
         scores[b] = aligned[m]
     return scores
+
+
+@fast
+def warping_scores(matches, band):
+    batch, n, m = matches.shape
+    scores, path = np.empty(batch), np.full((n + 1, m + 1), -1e300)
+    path[0, 0] = 0
+    for b in range(batch):
+        for i in range(n):
+            left = -1e300
+            for j in range(max(0, i - band), min(m, i + band + 1)):
+                path[i + 1, j + 1] = left = max(left, max(path[i, j], path[i, j + 1])) + matches[b, i, j]
+        scores[b] = path[n, m]
+    return scores
