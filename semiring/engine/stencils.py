@@ -143,7 +143,7 @@ class _Finder:
             work,
             self.members,
             (self.ways[DOWN], self.ways[ACROSS]),
-            (5, 8) if cost <= 12 else (3, 4) if cost <= 24 else (2, 2) if cost <= 60 else (2, 1),
+            (5, 8) if cost <= 24 else (3, 4) if cost <= 72 else (2, 1),
             tuple(store in assigned for store, _, _ in self.layers),
             tuple(map(self._term, self.jobs)),
             tuple(side for _, side in obstacles),
