@@ -220,7 +220,8 @@ class _Writer(Agenda):
             yield from self._fill([store for store in stores if store not in assigned], algebra.zero, outside=True)
         yield from self._clear(self._stores(ITEMS), stencils, outside=True)
         if self.run.outside is Outside.MARGINALS:
-            yield from self._map(self._stores(GOAL), algebra.raised_seed, True, self.planes)
+            (seed,) = self._map(self._stores(GOAL), algebra.raised_seed, True, self.planes)
+            yield seed._replace(factors=3)  # never harmless: the goal is divided and inverted before it is raised
         else:
             yield from self._fill(self._stores(GOAL), algebra.one, outside=True)
         yield from self._edges(outside=True)

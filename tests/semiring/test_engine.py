@@ -95,6 +95,14 @@ def test_marginals_that_underflow_need_no_fallback(monkeypatch):
         np.testing.assert_allclose(marginals, exact[name], rtol=1e-10, atol=1e-300)
 
 
+@pytest.mark.parametrize(("score", "scale"), [(-600, 1e100), (700, 1e-30), (700, 1e-9)])
+def test_an_underflow_in_the_goals_outside_value_is_not_let_pass(score, scale):
+    graph = semiring.Hypergraph.from_edges([("S", (), score), ("S", (), score + np.log(3))], "S")
+    assert graph.marginals(factors=scale)["weight"] / scale == pytest.approx([1 / 4, 3 / 4], rel=1e-11)
+    gradient = graph.expectation_gradient({"weight": [scale, 0]})["weight"]
+    assert gradient / scale == pytest.approx([3 / 16, -3 / 16], rel=1e-11)
+
+
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_an_underflow_that_a_third_factor_would_undo_is_not_let_pass(order):
     scores = np.array([-300.0, 480.0, 480.0])[list(order)]  # the goal's outside value, times the first, underflows
