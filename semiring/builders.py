@@ -209,7 +209,10 @@ def _alike(lengths: Any, packed: Mapping[str, Packed]) -> tuple[Any, ...] | None
     for each in packed.values():
         parts += each.lengths, each.shapes
     for part in parts:
-        array = np.asarray(part)
+        try:
+            array = np.asarray(part)
+        except ValueError:
+            raise SemiringError("lengths is ragged, but must give as many lengths for each member") from None
         content = first = array.tobytes()
         if array.size > 2 and (first := content[: len(content) // len(array)]) * len(array) != content:
             return None

@@ -164,6 +164,7 @@ def test_a_mistake_is_reported_at_its_line(mistake, message):
         ((2, 4, 3), (3, 3), [4, -1], r"lengths\[1\] is -1"),
         ((2, 4, 3), (3, 3), [4], "for each of the batch's 2 members"),
         ((2, 4, 3), (3, 3), [4, 2.5], "whole numbers"),
+        ((2, 4, 3), (3, 3), [[4, 2], [3]], "lengths is ragged"),
     ],
 )
 def test_wrong_shapes_are_explained(emit, transition, lengths, message):
