@@ -95,7 +95,8 @@ class SentenceFile:
 
     def as_conll(self, column: conll.TagColumn | None = None) -> Iterator[conll.Sentence]:
         """The gold sentences. Tags from another format go in `column`, or else where the opening ones belong."""
-        numbered = self._table.width > 2 and not self._tag_column and self._table.split(self._glimpse[0])[:1] == ["1"]
+        firsts = ["".join(self._table.split(line)[:1]) for line in self._glimpse[:2]]  # a lone 1 may be a word
+        numbered = self._table.width > 2 and not self._tag_column and firsts in (["1"], ["1", "1"], ["1", "2"])
         if self.format == "conll" or (self.format == "columns" and numbered):  # its reader names what is amiss
             return conll.parse_conll(self._lines, self._source)
         entries = filter(len, self)

@@ -96,7 +96,8 @@ def test_tags_from_other_formats_keep_to_their_column(command, saved, tmp_path):
     assert "such as 'DT', are new to the model" in command("dmv", "parse", "model", "-", stdin=penn).stderr
     assert "found no tags" in command("dmv", "parse", "model", "-", stdin="The dog barks\n", status=1).stderr
     wide = "Dogs\tdog\tNOUN\nbark\tbark\tVERB\n"
-    assert "--tag-column" in command("dmv", "parse", "model", "-", stdin=wide, status=1).stderr
+    for text in (wide, "1\t1\tNUM\n" + wide):
+        assert "--tag-column" in command("dmv", "parse", "model", "-", stdin=text, status=1).stderr
     parsed = command("dmv", "parse", "model", "-", "--tag-column", 3, stdin=wide).stdout
     assert parsed.startswith("1\tDogs\t_\tNOUN\t_\t_\t2\t")
 
