@@ -15,6 +15,7 @@ from semiring.engine.batch import Batch
 from semiring.engine.driver import plane_size, run_blocks
 from semiring.engine.float_flags import Flags, float_flags
 from semiring.engine.jobs import Job
+from semiring.engine.lanes import LANES
 from semiring.engine.passes import Outside, Pass
 from semiring.engine.program import program_of
 from semiring.engine.records import ALONE, BAD_KEY, BAD_SCORE, CALL, HOSTED, LINE, TOGETHER, address, position
@@ -63,7 +64,7 @@ class Setup(NamedTuple):
     words: "array.array[int]"
     """The start of a CALL."""
     first_chart: int
-    """Where in the scratch it is, after the shared tables and the plans of guests."""
+    """Where in the scratch it is, after the shared tables and the copies of plans."""
     chart_floats: int
 
 
@@ -99,8 +100,8 @@ def setup_of(job: Job, run: Pass) -> Setup:
         planes = run.algebra.room * (1 + (run.outside is not Outside.NONE))
         shared = planes * plane_size(job.largest.shared_cells, 1)
         chart = (planes + bool(job.template.keys)) * plane_size(job.largest.chart_cells, job.lanes)
-        plans = LINE if HOSTED in job.kinds else run.borrows  # room for any number of lanes
-        first_chart = shared + -(-plans * job.template.plan_size // LINE) * LINE
+        copies = LANES if HOSTED in job.kinds else int(run.borrows)  # of the plan
+        first_chart = shared + (plane_size(job.template.plan_size, copies) if copies else 0)
         own = array.array("q", (address(job.blocks), len(job.blocks), shared, first_chart))
         setup = job.setups[run] = Setup(_start_of_call(job.template, run, job.kinds) + own, first_chart, chart)
     return setup

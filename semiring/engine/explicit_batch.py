@@ -101,7 +101,7 @@ def _pattern(arity: int, members: int, is_batch: bool, cell_bits: int) -> tuple[
     roomy = template.plan((1, 2**cell_bits, 1))
     layout = Layout(grouping, (roomy,))
     if members == 1 and 2**cell_bits <= _MOST_CELLS_OF_A_CLASS:
-        (job,) = vars(layout)["jobs_of_class"] = layout.jobs()
+        (job,) = vars(layout)["jobs_of_class"] = layout.jobs()  # a `_Layout` copies its attributes
         job.blocks["plan"] = 0
     return layout, matrix
 
@@ -125,7 +125,7 @@ class _Layout(Layout):
         self.addresses = like.addresses[0], plan.address + plan.numbers.nbytes - 8
 
     def jobs(self, least_cycles: int = 0, hosted: bool = True, in_lanes: bool = True) -> list[Job]:
-        if hosted and self.jobs_of_class:
+        if hosted and self.jobs_of_class:  # their chart is larger than this plan's own, as a host's is
             return self.jobs_of_class
         count = self.plans[0].numbers.item(_RUN + 3)
         self.plans[0].costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf

@@ -6,6 +6,7 @@ registers, and a scan along one row need not wait for its own last sum, since th
 
 import graphlib
 import itertools
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from semiring.language.affine import Affine, Variable
 
 _NARROW = 2  # rows or columns, up to which a rule is part of the border
 _MOST_TERMS = 24
+_TILES = {24: (5, 8), 72: (3, 4), math.inf: (2, 1)}
+"""(rows, columns), by the most operations in a point. Dear ones need the registers, and hide their own waits."""
 
 _Layer = tuple[Store, bool, tuple[int, ...]]
 """A table, whether its values are the outside ones, and its coordinates between the first and the last."""
@@ -143,7 +146,7 @@ class _Finder:
             work,
             self.members,
             (self.ways[DOWN], self.ways[ACROSS]),
-            (5, 8) if cost <= 24 else (3, 4) if cost <= 72 else (2, 1),
+            next(tile for most, tile in _TILES.items() if cost <= most),
             tuple(store in assigned for store, _, _ in self.layers),
             tuple(map(self._term, self.jobs)),
             tuple(side for _, side in obstacles),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from semiring.builders import Builder
+from semiring.errors import BuilderError
 from semiring.hypergraph import Hypergraph
 from semiring.testing.enumeration import frozen
 from semiring.testing.failures import expect
@@ -24,7 +25,19 @@ def batch_like(graph: Hypergraph) -> Hypergraph | None:
         batched, whole = ["weight"], ()
     if not batched:
         return None
-    lengths = np.array([[n // 2 for n in whole], *[whole] * _ALIKE, [0] * len(whole), [max(n - 1, 0) for n in whole]])
+    others = {name: batch.of_member(name, array, 0) for name, array in batch.arrays.items()}
+
+    def allowed(shorter: list[int]) -> Sequence[int]:
+        """A builder need not take every length."""
+        try:
+            if whole:
+                builder(**{**graph._arguments, **others, "lengths": shorter if shorter[1:] else shorter[0]})
+        except BuilderError:
+            return whole
+        return shorter
+
+    half, empty, less = map(allowed, ([n // 2 for n in whole], [0] * len(whole), [max(n - 1, 0) for n in whole]))
+    lengths = np.array([half, *[whole] * _ALIKE, empty, less])
     arrays = {}
     for name in batched:
         own = batch.of_member(name, batch.arrays[name], 0)
@@ -33,7 +46,6 @@ def batch_like(graph: Hypergraph) -> Hypergraph | None:
             size = np.abs(own[np.isfinite(own)]).max(initial=0.0)
             arrays[name][2:] += size * random.integers(-1, 2, arrays[name][2:].shape)
     added = {"lengths": lengths[:, 0] if len(whole) == 1 else lengths} if whole else {}
-    others = {name: batch.of_member(name, array, 0) for name, array in batch.arrays.items()}
     shapes = builder(**{**graph._arguments, **others, **arrays, **added})._batch
     for name, array in arrays.items():
         padded = np.full_like(array, np.nan if name in batch.weights else -7)

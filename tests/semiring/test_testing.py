@@ -182,3 +182,17 @@ def test_the_strategies_reach_the_hard_cases():
     reaches(edge_lists(), lambda graph: any(len(set(tails)) < len(tails) for _, tails, _ in graph[0]))
     reaches(hypergraphs(), lambda graph: graph.count() > 10)
     reaches(arguments(grammars.dmv, {"slots": 2}), lambda example: (example["tag"] == -1).any() and "arc" in example)
+
+
+def test_a_builder_need_not_take_an_empty_input():
+    @semiring.builder(emit="batch n")
+    def runs(g, emit):
+        so_far = g.items("so far", emit.shape[0])
+        g.rule(so_far[0], emit[0])
+        for t in g.steps(1, emit.shape[0]):
+            g.rule(so_far[t], so_far[t - 1], emit[t])
+        return so_far[emit.shape[0] - 1]
+
+    with pytest.raises(semiring.BuilderError, match="out of range"):
+        runs(np.zeros(0))
+    check_hypergraph(runs(np.arange(3.0)))

@@ -48,7 +48,7 @@ def item_scores(items: Sequence[Item], model: tuple[Any, ...]) -> Array:
         return np.vstack([item_scores(items[first : first + _PIECE], model) for first in range(0, len(items), _PIECE)])
     try:
         keyed = _of_lists(items) if items and type(items[0]) is list else _of_flat_dicts(items)
-    except (TypeError, SemiringError):  # those two take only strings and finite numbers, and name no fault
+    except (TypeError, OverflowError, SemiringError):  # those two take only strings and floats, and name no fault
         keyed = _of_any(items)
     return score_keys(model, *keyed)
 
@@ -119,7 +119,7 @@ def _amount(name: str, value: Any) -> float:
     try:
         if math.isfinite(value):
             return float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise SemiringError(f"the feature {name!r} must be a string, finite number, list or dict, not {value!r}")
 

@@ -11,7 +11,8 @@ NAMES = ["", "a", "é{}", "語" * 40]
 def test_lines_are_those_of_format(rows):
     numbers, which, weights = ([row[column] for row in rows] for column in range(3))
     names = Spelled(NAMES, np.array(which, int))
-    found = laid_out("→{} {}{}\t{}\n", np.array(numbers, int), names, names, Spelled.of(np.array(weights), repr))
+    spelled = Spelled.of(np.array(weights), lambda distinct: list(map(repr, distinct.tolist())))
+    found = laid_out("→{} {}{}\t{}\n", np.array(numbers, int), names, names, spelled)
     assert "".join(found) == "".join(f"→{n} {NAMES[name] * 2}\t{weight!r}\n" for n, name, weight in rows)
 
 

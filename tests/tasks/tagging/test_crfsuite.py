@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import numpy as np
@@ -131,3 +132,10 @@ def test_leaving_out_the_weights_of_zero_changes_no_score(options):
     expected = model.layout.scores(model.weights, read_items(tokens, model.attributes))
     assert model.lattice([tokens]).emit == pytest.approx(expected)
     assert list(map(crf.predict_single, X)) == crf.predict(X).tolist()
+
+
+@pytest.mark.parametrize("amount", [math.nan, 10**400])
+def test_an_amount_that_is_no_float_is_named(amount):
+    model = CRF(max_iterations=1).fit([[{"size": 1.0}]], [["a"]])
+    with pytest.raises(SemiringError, match="size"):
+        model.predict_single([{"size": amount}])
