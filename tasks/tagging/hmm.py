@@ -162,7 +162,7 @@ class HiddenMarkovTagger(TrainedTagger):
 
 
 def _guesses(shares: Array, spelt: Array, open_states: Array, state_counts: Array) -> tuple[Array, Array, Array]:
-    words, tags = likeliest(shares.astype(float), _UNKNOWN_SHARE, _MOST_GUESSES)
+    words, tags = likeliest(shares.astype(np.float32), _UNKNOWN_SHARE, _MOST_GUESSES)  # compiled just once
     states = open_states[tags, (spelt[words, INITIAL] == CAPITAL).view(np.uint8)]
     return words, states, np.log(shares[words, tags] / state_counts[states])
 
