@@ -69,7 +69,7 @@ class RemoteGroups:
             except (CancelledError, OSError, KeyError, distributed.KilledWorker) as error:
                 if self._client.status != "running":
                     raise SemiringError("the connection to the Dask scheduler was lost") from error
-                logger.warning("A worker was lost; its shards will be sent again.")
+                logger.warning("A worker was lost (%r); its shards will be sent again.", error)
                 time.sleep(0.1 * 1.5**attempt)  # for the scheduler to learn of it
         raise SemiringError(f"the cluster lost a worker {_ATTEMPTS} times in one iteration; see the workers' logs")
 
@@ -77,7 +77,7 @@ class RemoteGroups:
         threads = self._threads_of_workers()
         self._place_groups(sorted(threads))
         # Dask's memory manager may drop these copies at any time; a worker then fetches one from a peer.
-        (sent,) = self._client.scatter([job], hash=False, broadcast=True)
+        (sent,) = self._scatter([job], broadcast=True)
         name, running = f"counts-{uuid.uuid4().hex}", {}
         for worker, indices in self._tasks(start, threads):
             groups, first = [self._held[index][1] for index in indices], indices[0]
@@ -90,6 +90,15 @@ class RemoteGroups:
                 worker, indices, future = running.pop(index)
                 arrived.update(zip(indices, self._result(worker, future).contents, strict=True))
             yield arrived.pop(index)
+
+    def _scatter(self, things: list[_Sealed], **options: Any) -> list[Any]:
+        try:
+            return self._client.scatter(things, hash=False, **options)
+        except Exception as error:
+            # A worker that is closing raises RuntimeError, which the scheduler may pass on as a bare Exception.
+            if type(error) in (Exception, RuntimeError):
+                raise ConnectionError(error) from error
+            raise
 
     def _tasks(self, start: int, threads: dict[str, int]) -> Iterator[tuple[str, list[int]]]:
         """A task costs milliseconds, so each takes as many of a worker's groups as leaves none of its threads idle."""
@@ -125,7 +134,7 @@ class RemoteGroups:
         for index, (_, worker) in zip(missing, seats, strict=True):
             dealt.setdefault(worker, []).append(index)
         for worker, indices in dealt.items():
-            sent = self._client.scatter([_Sealed(self._groups[i]) for i in indices], workers=[worker], hash=False)
+            sent = self._scatter([_Sealed(self._groups[i]) for i in indices], workers=[worker])
             self._held.update((index, (worker, future)) for index, future in zip(indices, sent, strict=True))
 
     def _threads_of_workers(self) -> dict[str, int]:

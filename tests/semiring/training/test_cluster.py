@@ -1,4 +1,5 @@
 import functools
+import itertools
 import os
 import signal
 from dataclasses import dataclass
@@ -65,6 +66,21 @@ def test_a_worker_killed_in_mid_iteration(client, tmp_path):
     trained = coins.train(e_step=functools.partial(dying_e_step, tmp_path / "killed"), client=client)
     assert (tmp_path / "killed").exists()
     assert coins.bits(trained) == coins.bits(coins.train())
+
+
+@pytest.mark.parametrize("failing_call", [0, 4])
+@pytest.mark.parametrize("kind", [Exception, RuntimeError])
+def test_a_worker_that_closes_while_it_is_sent_something(client, monkeypatch, failing_call, kind):
+    calls, scatter = itertools.count(), client.scatter
+
+    def failing_once(*arguments, **options):
+        if next(calls) == failing_call:
+            raise kind("ConnectionPool is closed")
+        return scatter(*arguments, **options)
+
+    monkeypatch.setattr(client, "scatter", failing_once)
+    assert coins.bits(coins.train(client=client)) == coins.bits(coins.train())
+    assert next(calls) > failing_call
 
 
 def test_workers_may_retire_and_join(client):
