@@ -17,6 +17,21 @@ def tree_marginals(arc, lengths=None, mirrored=False):
     return marginals
 
 
+@numba.njit(inline="always")
+def eisner_inside(arc, n, right, left, to_right, to_left, halves):
+    for width in range(1, n):
+        for start in range(n - width):
+            i, j, one = np.uint64(start), np.uint64(start + width), np.uint64(1)
+            facing = rightward = leftward = 0.0
+            for k in range(i, j):
+                facing += right[i, k] * left[k + one, j]
+            halves[i, j], to_right[i, j], to_left[i, j] = facing, facing * arc[i, j], facing * arc[j, i]
+            for k in range(i, j):
+                rightward += to_right[i, k + one] * right[k + one, j]
+                leftward += left[i, k] * to_left[k, j]
+            right[i, j], left[i, j] = rightward, leftward
+
+
 @fast
 def _eisner(weights, lengths, marginals):
     size = weights.shape[1]
@@ -27,17 +42,7 @@ def _eisner(weights, lengths, marginals):
         right, left, to_right, to_left, halves, d_right, d_left, d_to_right, d_to_left = charts
         for i in range(n):
             right[i, i] = left[i, i] = 1.0
-        for width in range(1, n):
-            for start in range(n - width):
-                i, j, one = np.uint64(start), np.uint64(start + width), np.uint64(1)
-                facing = rightward = leftward = 0.0
-                for k in range(i, j):
-                    facing += right[i, k] * left[k + one, j]
-                halves[i, j], to_right[i, j], to_left[i, j] = facing, facing * arc[i, j], facing * arc[j, i]
-                for k in range(i, j):
-                    rightward += to_right[i, k + one] * right[k + one, j]
-                    leftward += left[i, k] * to_left[k, j]
-                right[i, j], left[i, j] = rightward, leftward
+        eisner_inside(arc, n, right, left, to_right, to_left, halves)
         d_right[0, n - 1] = 1 / right[0, n - 1]
         for width in range(n - 1, 0, -1):
             for start in range(n - width):

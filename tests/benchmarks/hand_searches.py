@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.benchmarks.by_hand import fast
+from tests.benchmarks.by_hand import eisner_inside, fast
 
 
 def sampled_heads(arc, count):
@@ -17,17 +17,7 @@ def _sample_trees(arcs, random, count):
     chart = np.ones((5, n, n | 1))
     right, left, to_right, to_left, halves = chart
     for b in range(batch):
-        for width in range(1, n):
-            for start in range(n - width):
-                i, j, one = np.uint64(start), np.uint64(start + width), np.uint64(1)
-                facing = rightward = leftward = 0.0
-                for k in range(i, j):
-                    facing += right[i, k] * left[k + one, j]
-                halves[i, j], to_right[i, j], to_left[i, j] = facing, facing * arcs[b, i, j], facing * arcs[b, j, i]
-                for k in range(i, j):
-                    rightward += to_right[i, k + one] * right[k + one, j]
-                    leftward += left[i, k] * to_left[k, j]
-                right[i, j], left[i, j] = rightward, leftward
+        eisner_inside(arcs[b], n, right, left, to_right, to_left, halves)
         for sample in range(count):
             stack[0], depth = (0, 0, n - 1), 1
             while depth:
