@@ -69,8 +69,8 @@ class _Copier(Mover):
 
         # With no formula to work out, the tests of what is used and how it is stored would take most of the time.
         is_plain = not self.transfer.outward and len(self.transfer.formula.steps) == 1
-        quick = [(cells, move_doubles, self.sparse.is_zero() & emitter.integer(0).less(weights.memory))] * is_plain
-        self._loops(*quick, (cells, move, None))
+        are_dense_doubles = self.sparse.is_zero() & emitter.integer(0).less(weights.memory)
+        self._loops(cells, move, (are_dense_doubles, move_doubles) if is_plain else None)
 
     def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
         self.emitter.check_bounds(offset, 1, within, self.emitter.integer(0), self.weights.size)

@@ -39,7 +39,7 @@ class _Looker(Mover):
             emitter.store_ints(emitter.choose(allowed, offsets, -1), found, slot, within, self.stride)
             emitter.place(done)
 
-        self._loops((1 if members else LANES, move, None))
+        self._loops(1 if members else LANES, move)
 
     def _within_member(self, stream: Stream, indices: list[Int]) -> Int:
         return sum((indices[axis] * stride for axis, stride in stream.strides.items()), self.emitter.integer(0))
@@ -124,7 +124,7 @@ class _Looker(Mover):
                         for values, memory in planes:
                             emitter.placed(values, memory, each, self._combined)
 
-        self._loops((1 if self.members else LANES, move, None))
+        self._loops(1 if self.members else LANES, move)
 
 
 @functools.cache

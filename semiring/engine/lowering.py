@@ -255,9 +255,8 @@ def _skew(table: Table, rules: list[Rule]) -> np.ndarray | None:
         for cell in (cell for cell in (rule.head, *rule.operands) if cell.table is table):
             for variable, extent in list(rule.axes.items())[rule.listed or rule.scanned :]:
                 along = tuple(index.terms.get(variable, 0) for index in cell.indices)
-                is_border = (
-                    not rule.steps and (np.abs(along) == np.abs(stepping)).all()
-                )  # such as a grid's first column
+                # Such as a grid's first column, which must not turn the whole table on its side.
+                is_border = not rule.steps and (np.abs(along) == np.abs(stepping)).all()
                 if any(variable in index.terms for index in rule.head.indices) and not is_border:
                     votes[along] += work * min(typical(extent), 16)
     direction = next((d for d, _ in sorted(votes.items(), key=lambda v: (-v[1], v[0])) if 1 in d), None)

@@ -52,8 +52,8 @@ class _Row(NamedTuple):
     phase: int = 0
     unless: int = 0
     each_guest: bool = False
-    factors: int = 0
-    """The most in one of its products."""
+    must_not_underflow: bool = False
+    """On the way back; see HARMLESS."""
 
 
 def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
@@ -66,8 +66,19 @@ def program_of(template: Template, run: Pass, kind: int) -> np.ndarray:
     return template.derived[key]
 
 
-def _most_factors(jobs: Iterable[Job]) -> int:
-    return max(len(job.sources) for job in jobs)
+def _has_long_products(jobs: Iterable[Job]) -> bool:
+    return any(len(job.sources) > 2 for job in jobs)
+
+
+def _each_once(stencils: dict[Job, Stencil]) -> list[Stencil]:
+    return [stencil for job, stencil in stencils.items() if job == stencil.jobs[0]]
+
+
+def _stencil_rows(stencils: dict[Job, Stencil], steps: object) -> Iterator[_Row]:
+    """The one of that loop, if it has one."""
+    for jobs, grid, columns, _ in _each_once(stencils):
+        if jobs[0].bundle.steps is steps:
+            yield _Row(stencil_kernel(grid), [0, *columns], must_not_underflow=_has_long_products(jobs))
 
 
 class _Writer(Agenda):
@@ -75,9 +86,10 @@ class _Writer(Agenda):
         backward = list(self._backward()) if self.run.outside is not Outside.NONE else []
         harmless = len(backward)
         for _, group in itertools.groupby(backward[::-1], lambda row: row.loop or object()):
-            if max(factors := [row.factors for row in group]) > 2 or self.run.outside is not Outside.MARGINALS:
+            rows = list(group)
+            if self.run.outside is not Outside.MARGINALS or any(row.must_not_underflow for row in rows):
                 break
-            harmless -= len(factors)
+            harmless -= len(rows)
         stages = [
             [self._transfer(store) for store in self._stores(SHARED)],
             list(self._load()),
@@ -115,8 +127,8 @@ class _Writer(Agenda):
     def _row(self, job: Job, period: int = 1, phase: int = -1) -> _Row:
         closes, loop = job.bundle in self.closing, None if job.all_steps else job.bundle.steps
         pattern, columns = schedule(self.template, job, self.members, closes)
-        steps, factors = self._steps_of(job.bundle), _most_factors(job.shares or [job])
-        return _Row(bundle_kernel(pattern), columns, steps, loop, period, phase % period, 0, closes, factors)
+        row = _Row(bundle_kernel(pattern), columns, self._steps_of(job.bundle), loop, period, phase % period)
+        return row._replace(each_guest=closes, must_not_underflow=_has_long_products(job.shares or [job]))
 
     def _map(self, stores: Sequence[Store], formula: Formula, outside: bool, source_planes: int = 0) -> Iterator[_Row]:
         """Set every cell of some tables, from so many planes of the same cell's inside value."""
@@ -176,15 +188,10 @@ class _Writer(Agenda):
             yield from self._clear(derived, self.stencils, False)
 
     def _clear(self, stores: list[Store], stencils: dict[Job, Stencil], outside: bool) -> Iterator[_Row]:
-        own = [stencil for job, stencil in stencils.items() if job == stencil.jobs[0] and stencil.assigned]
+        own = [stencil for stencil in _each_once(stencils) if stencil.assigned]
         rest = [store for store in stores if not any(store in stencil.assigned for stencil in own)]
         yield from self._fill(rest, self.algebra.zero, outside)
         yield from (_Row(stencil_kernel(stencil.grid), [1, *stencil.columns]) for stencil in own)
-
-    def _stencil_rows(self, jobs: Iterable[Job], stencils: dict[Job, Stencil]) -> Iterator[_Row]:
-        for job in jobs:
-            if job in stencils and job == (stencil := stencils[job]).jobs[0]:
-                yield _Row(stencil_kernel(stencil.grid), [0, *stencil.columns], factors=_most_factors(stencil.jobs))
 
     def _rescale(self, bundle: Bundle, outside: bool) -> Iterator[_Row]:
         if not (self.rescales and bundle.rescaling):
@@ -199,15 +206,14 @@ class _Writer(Agenda):
         if not self.template.edge_width:
             return []
         lanes, width = LANES if self.members else 1, self.template.edge_width
-        return [_Row(edges_kernel(self.algebra.arithmetic, lanes, width, outside), [], factors=width - 1)]
+        return [_Row(edges_kernel(self.algebra.arithmetic, lanes, width, outside), [], must_not_underflow=width > 3)]
 
     def _forward(self) -> Iterator[_Row]:
         yield from self._edges(outside=False)
-        for _, group in itertools.groupby(self.inside_jobs, lambda bundle: bundle.steps):
-            loop = {bundle: self.inside_jobs[bundle] for bundle in group}
-            yield from self._stencil_rows(itertools.chain(*loop.values()), self.stencils)
-            for bundle, jobs in loop.items():
-                for job in jobs:
+        for steps, loop in itertools.groupby(self.inside_jobs, lambda bundle: bundle.steps):
+            yield from _stencil_rows(self.stencils, steps)
+            for bundle in loop:
+                for job in self.inside_jobs[bundle]:
                     yield from () if job in self.stencils else self._deferred(job)
                 yield from self._rescale(bundle, outside=False)
 
@@ -221,14 +227,14 @@ class _Writer(Agenda):
         yield from self._clear(self._stores(ITEMS), stencils, outside=True)
         if self.run.outside is Outside.MARGINALS:
             (seed,) = self._map(self._stores(GOAL), algebra.raised_seed, True, self.planes)
-            yield seed._replace(factors=3)  # never harmless: the goal is divided and inverted before it is raised
+            yield seed._replace(must_not_underflow=True)  # the goal is divided and inverted before it is raised
         else:
             yield from self._fill(self._stores(GOAL), algebra.one, outside=True)
         yield from self._edges(outside=True)
         # Nothing reads an input's outside value, so its steps can wait, and then run as one large product.
         last: list[_Row] = []
         for steps, loop in itertools.groupby(self.outside_jobs, lambda bundle: bundle.steps):
-            yield from self._stencil_rows((job for job in stencils if job.bundle.steps is steps), stencils)
+            yield from _stencil_rows(stencils, steps)
             for bundle in loop:
                 yield from self._rescale(bundle, outside=True)
                 for own in self.outside_jobs[bundle]:

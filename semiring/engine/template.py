@@ -142,7 +142,8 @@ class Template:
         rules, written, conditions = blank.rules, self.lowered.written, []
         loops: dict[object, int] = {}
         rules["loop"] = [loops.setdefault(bundle.steps or bundle, len(loops)) for bundle in self.bundles]
-        rules["interleaved"] = list(map(self.lowered.interleaved.__contains__, (b.steps for b in self.bundles)))
+        interleaved = self.lowered.interleaved
+        rules["interleaved"] = [bundle.steps in interleaved for bundle in self.bundles]
         rules["axes"], rules["form"][: len(written)] = [len(bundle.axes) for bundle in self.bundles], forms
         rules["first_axis"] = [records.LISTED * b.listed + records.SCANNED * b.scanned for b in self.bundles]
         rules["reference_count"] = [len(bundle.references) for bundle in self.bundles]

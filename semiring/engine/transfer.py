@@ -59,6 +59,9 @@ class Place(NamedTuple):
     indices: list[Int]
 
 
+Body = Callable[[Place], None]
+
+
 def own_plan(emitter: Emitter) -> Int:
     """Of the guest in hand."""
     return emitter.call[emitter.call[position(CALL, "lane")] + position(CALL, "plans")]
@@ -147,15 +150,18 @@ class Mover:
             )
             yield indices, cell, (self.host["base"] + in_host) * self.pitch + self.lane, size
 
-    def _loops(self, *bodies: tuple[int, Callable[[Place], None], Int | None]) -> None:
-        """Go along each row with each (step, body, truth) in turn. With a truth, it takes whole steps if that holds."""
-        emitter = self.emitter
+    def _loops(self, step: int, body: Body, quick: tuple[Int, Body] | None = None) -> None:
+        """Call `body` on every `step`-th cell of each row. Where its truth holds, `quick` takes the whole steps."""
+        emitter, reached = self.emitter, [self.emitter.integer(0)]
         with self._rows(self._joined(self._extents())) as (indices, cell, slot, size):
-            reached = [emitter.integer(0)]
-            for step, body, truth in bodies:
-                stop = emitter.choose(truth, size - (step - 1), 0) if truth else size
+
+            def go_along(stop: Int, move: Body) -> None:
                 with emitter.loop(reached[-1], stop, step, reached) as index:
-                    body(Place(cell + index, slot + index * self.pitch, size - index, [*indices, index]))
+                    move(Place(cell + index, slot + index * self.pitch, size - index, [*indices, index]))
+
+            if quick:
+                go_along(emitter.choose(quick[0], size - (step - 1), 0), quick[1])
+            go_along(size, body)
 
     def _used(self, cell: Int, count: int) -> Int:
         return self.emitter.marked(self.marks + cell * self.sparse, count)
