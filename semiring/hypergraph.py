@@ -353,7 +353,8 @@ class Hypergraph:
     def tally(self, best: Best, *names: str, factors: ArrayLike | None = None) -> Arrays:
         """How often the derivations of `best` use each cell of the named inputs, or of all: like `marginals`."""
         names, scales = self._wanted(names), self._factors(factors)
-        tally = Tally(self._batch, best._found, names)
+        tally = Tally(self._batch)
+        tally.note_found(best._found, names)
         return {name: tally.add_to(name, np.zeros(self._batch.arrays[name].shape), scales) for name in names}
 
     def kbest(self, k: int) -> Any:

@@ -21,6 +21,7 @@ from semiring.engine.plan import Plan
 from semiring.errors import CycleError, InexpressibleError, SemiringError
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
 from semiring.outputs import Listing, Output
+from semiring.runs import starts_of
 from semiring.scaling import scaled_marginals
 from semiring.tallies import Tally
 from semiring.unique import Rows, can_list, only_derivations
@@ -97,7 +98,7 @@ def _joined_keys(graph: Hypergraph, listing: Listing) -> Rows | None:
     keys = [own for own in _fixed_keys(graph, listing) if own is not None]
     if len(keys) < graph.size:
         return None
-    joined = np.array([0, *map(len, keys)]).cumsum(), np.concatenate(keys)
+    joined = starts_of(list(map(len, keys))), np.concatenate(keys)
     if all(_KEYS.get(plan) is not None for plan in batch.layout.plans):  # so they hold whatever the weights are
         batch.derived[_joined_keys] = joined
     return joined

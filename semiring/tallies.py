@@ -9,12 +9,14 @@ from semiring.engine.batch import Batch
 
 
 class Tally:
-    def __init__(self, batch: Batch, found: Found | None, names: Iterable[str]) -> None:
+    def __init__(self, batch: Batch) -> None:
         self._batch, self._size = batch, batch.layout.size * batch.layout.goal_count
         self._cells: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         """For each use of an input, its owner and its offset."""
+
+    def note_found(self, found: Found, names: Iterable[str]) -> None:
+        batch = self._batch
         for name in names:
-            assert found
             starts, indices = found.uses(name)
             owners = found.owners.repeat(starts[1:] - starts[:-1])
             members = owners if batch.layout.goal_count == 1 else owners // batch.layout.goal_count

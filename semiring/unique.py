@@ -14,6 +14,7 @@ from semiring.engine.formulas import maximum, minimum, where
 from semiring.engine.passes import Pass
 from semiring.engine.records import address
 from semiring.outputs import Listing
+from semiring.runs import starts_of
 from semiring.semirings import Viterbi
 from semiring.tallies import Tally
 
@@ -57,16 +58,16 @@ def only_derivations(batch: Batch, listing: Listing, outputs: Any, keys: Rows | 
     record = np.array([address(starts), address(rows), address(offsets), address(wanted)])
     marked, run = batch.with_arrays({}), Pass(built_in(_LoneTotal), marked=name)
     marked.addresses[batch.layout.template.input_numbers[name]] = address(record)
-    others, found = [other for other in batch.weights if other != name], None
+    others, tally = [other for other in batch.weights if other != name], Tally(batch)
     if others or listing.key is None:
         found = find_best_in(marked, run)
         if len(found.owners) < len(wanted) or (found.scores != wanted[found.owners]).any():
             return None
         if listing.key is None and (found.uses_by_member(name).indices != rows).any():
             return None
+        tally.note_found(found, others)
     elif (execute(marked, run).goals[:, 0] != wanted).any():
         return None
-    tally = Tally(batch, found, others)
     tally.note(name, np.arange(len(wanted)).repeat(starts[1:] - starts[:-1]), offsets)
     return tally
 
@@ -77,7 +78,7 @@ def _rows(outputs: Any, width: int) -> Rows | None:
         if isinstance(outputs, np.ndarray):
             starts, entries = np.arange(len(outputs) + 1) * len(outputs[0]), outputs
         else:
-            starts, is_array = np.array([0, *map(len, outputs)]).cumsum(), isinstance(outputs[0], np.ndarray)
+            starts, is_array = starts_of(list(map(len, outputs))), isinstance(outputs[0], np.ndarray)
             entries = np.concatenate(outputs) if is_array else np.array([*itertools.chain.from_iterable(outputs)])
         return (starts, entries.reshape(starts[-1], width)) if entries.dtype.kind == "i" else None
     except (TypeError, ValueError):
