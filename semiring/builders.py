@@ -9,12 +9,14 @@ from typing import Any, overload
 import numpy as np
 
 from semiring.engine.agenda import has_its_stencils
-from semiring.engine.batch import Batch, Grouping
+from semiring.engine.batch import Batch
 from semiring.engine.clearing import find_assignments
 from semiring.engine.deferral import LONG, can_defer, defer
+from semiring.engine.layouts import Layout, layout_by_lengths, layout_of_alike
 from semiring.engine.lowering import lower
 from semiring.engine.plan import Plan
 from semiring.engine.planning import checked_plan
+from semiring.engine.shelves import Shelf
 from semiring.engine.template import Template
 from semiring.errors import BuilderError, SemiringError
 from semiring.hypergraph import Hypergraph
@@ -27,7 +29,7 @@ from semiring.language.tracing import trace
 from semiring.outputs import Listing, OutputReader
 from semiring.threads import preparing
 
-_RECENT_SHAPES = 256
+_RECENT_SHAPES, _MOST_PLANS = 256, 4096
 _SOME_LENGTH = 8
 
 
@@ -114,16 +116,8 @@ class Builder:
         named = dict(sizes.named)
         if packed:
             lengths = packed_lengths(packed, axes, self.length_names, lengths, named)
-        if lengths is None:
-            shape = tuple(named.get(name, 0) for name in self.length_names)
-            grouping = Grouping.alike(shape, sizes.batch)
-        else:
-            table, is_batch = read_lengths(lengths, self.length_names, sizes)
-            if len(table):
-                grouping = Grouping.by_lengths(table, is_batch)
-            else:  # any lengths that the builder can take will do
-                grouping = Grouping.alike(tuple(named.get(name, _SOME_LENGTH) for name in self.length_names), 0)
-        columns = dict(zip(self.length_names, grouping.lengths.T, strict=True)) if packed else {}
+        table, is_batch = (None, False) if lengths is None else read_lengths(lengths, self.length_names, sizes)
+        columns = dict(zip(self.length_names, table.T, strict=True)) if packed and table is not None else {}
         starts = {
             name: packed_starts(name, axes[name], arrays[name], packed[name].shapes, columns, named) for name in packed
         }
@@ -131,7 +125,14 @@ class Builder:
         family = self._family(tuple(axes.items()), fixed, sizes.batched.union(packed), tuple(arrays), options)
         if family.snapshot.changed():
             family.forget()
-        return Batch(grouping.planned(family.plan), arrays, sizes.batched, starts), family.snapshot
+        if table is None:
+            shape = tuple([named.get(name, 0) for name in self.length_names])
+            layout = layout_of_alike(family.plan(shape), sizes.batch)
+        elif len(table):
+            layout = family.layout(table, is_batch)
+        else:  # any lengths that the builder can take will do
+            layout = layout_of_alike(family.plan(tuple(named.get(name, _SOME_LENGTH) for name in self.length_names)), 0)
+        return Batch(layout, arrays, sizes.batched, starts), family.snapshot
 
     def _match_shapes(self, shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> tuple[dict[str, Axes], Sizes]:
         axes = self.axes or {name: Axes(False, tuple(Size("", size) for size in shape)) for name, shape in shapes}
@@ -159,7 +160,15 @@ class Family:
         self.snapshot = Snapshot([])
         """Of what the function reads besides its inputs, such as globals. Its traces hold while that is the same."""
         self._templates: list[tuple[list[Guard], Template]] = []
-        self.plan = functools.lru_cache(maxsize=4096)(self._plan)
+        self.plan = functools.lru_cache(maxsize=_MOST_PLANS)(self._plan)
+        self._shelf: Shelf | None = None
+
+    def layout(self, lengths: np.ndarray, is_batch: bool) -> Layout:
+        if len(lengths) == 1:
+            return layout_of_alike(self.plan(tuple(lengths[0].tolist())), 1 if is_batch else None)
+        if not (shelf := self._shelf) or len(shelf.plans) > 2 * _MOST_PLANS:
+            shelf = self._shelf = Shelf(self.plan, lengths.shape[1])
+        return layout_by_lengths(shelf, lengths)
 
     def _plan(self, lengths: tuple[int, ...]) -> Plan:
         return checked_plan(self._template(lengths), lengths)

@@ -35,7 +35,7 @@ def own_inputs(graph: Hypergraph, names: Iterable[str]) -> Hypergraph:
             elif all(part.shape == batch.room_for(name) for part in parts):
                 changed[name] = np.stack(parts)
             else:
-                lengths = layout.grouping.lengths
+                lengths = layout.lengths
                 changed[name] = Packed(
                     np.concatenate(parts, axis=None), lengths[:, 0] if lengths.shape[1] == 1 else lengths
                 )

@@ -58,7 +58,7 @@ class Hypergraph:
     ) -> None:
         """`make(**arguments)` makes it again."""
         self._batch, self._make, self._arguments, self._reader = batch, make, arguments, reader
-        self.is_batch = batch.layout.grouping.is_batch
+        self.is_batch = batch.layout.is_batch
         self._item_numbers: Mapping[Hashable, int] | None = None
 
     @staticmethod
@@ -168,7 +168,7 @@ class Hypergraph:
 
     def __repr__(self) -> str:
         layout = self._batch.layout
-        edges = sum(plan.edge_count * count for plan, count in zip(layout.plans, layout.grouping.counts, strict=True))
+        edges = sum(plan.edge_count * count for plan, count in layout.plans.items())
         inputs = ", ".join(f"{name}{list(array.shape)}" for name, array in self._batch.arrays.items())
         members = f"{self.size} members, " if self.is_batch else ""
         source = getattr(self._make, "__name__", "from edges")
@@ -319,7 +319,7 @@ class Hypergraph:
             options = {name: value for name, value in graph._arguments.items() if name not in not_options}
             described = [getattr(graph._make, "function", None), options, {n: a.shape for n, a in graph.inputs.items()}]
             keys = [batch.arrays[key] for key in sorted(batch.layout.keys)]
-            return [described, batch.layout.grouping.lengths, *keys, *getattr(graph, "_edges", ())]
+            return [described, batch.layout.lengths, *keys, *getattr(graph, "_edges", ())]
 
         (mine, *my_arrays), (theirs, *their_arrays) = parts(self), parts(other)
         kinds_agree = self._follows_its_rules == other._follows_its_rules

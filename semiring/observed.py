@@ -307,7 +307,7 @@ def _fixed_keys(graph: Hypergraph, listing: Listing) -> list[np.ndarray | None]:
     """
     layout = graph._batch.layout
     if graph._follows_its_rules and not layout.keys and not layout.template.edge_width:
-        plans = [layout.plans[group] for group in layout.groups.tolist()]
+        plans = layout.member_plans
         if not all(plan in _KEYS for plan in plans):
             free = graph.reweighted(**{name: np.zeros(scores.shape) for name, scores in graph.inputs.items()})
             _KEYS.update(zip(plans, _keys_in_use(free, listing), strict=True))

@@ -26,7 +26,7 @@ class Unfolded(NamedTuple):
     def of(graph: Hypergraph) -> "Unfolded":
         """Cells that are forbidden are left out for good."""
         batch, inputs, goal_count = graph._batch, graph.inputs, graph._batch.layout.goal_count
-        plans = [batch.plan_of(owner // goal_count) for owner in range(graph.size)]
+        plans = [batch.layout.member_plans[owner // goal_count] for owner in range(graph.size)]
         size = _BYTES_AN_EDGE * sum(plan.edge_count for plan in plans) * batch.layout.template.outline.width
         limits.CHART_BYTES.check(size, "listing the edges, to require a cell,")
         numbers, expansions = batch.layout.template.input_numbers, {plan: expand(plan) for plan in batch.layout.plans}

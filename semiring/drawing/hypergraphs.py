@@ -87,7 +87,7 @@ def notebook_picture(graph: "Hypergraph") -> str | None:
 
 
 def _edge_count(graph: "Hypergraph") -> int:
-    return graph._batch.layout.plans[0].edge_count
+    return graph._batch.layout.longest.edge_count
 
 
 def _cell(name: str, indices: tuple[int, ...]) -> str:

@@ -1,120 +1,16 @@
-"""A call's arrays, and its members sorted by their lengths."""
+"""A call's arrays, as kernels read them."""
 
-import functools
 import math
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from semiring.compilation import brief
-from semiring.engine.jobs import Job, jobs_of
+from semiring.engine.layouts import Layout
 from semiring.engine.plan import Plan
-from semiring.engine.records import DOUBLE, MEMBER, SINGLE, address, tagged_address
+from semiring.engine.records import DOUBLE, SINGLE, address, tagged_address
 from semiring.language.affine import Affine
 from semiring.language.cells import MAX_RANK
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """The members of a batch, sorted by their lengths."""
-
-    shapes: list[tuple[int, ...]]
-    counts: list[int]
-    order: np.ndarray
-    is_batch: bool
-
-    @staticmethod
-    @functools.lru_cache(maxsize=1024)
-    def alike(shape: tuple[int, ...], batch: int | None) -> "Grouping":
-        count = 1 if batch is None else batch
-        return Grouping([shape], [count], np.arange(count), batch is not None)
-
-    @staticmethod
-    def by_lengths(lengths: np.ndarray, is_batch: bool) -> "Grouping":
-        order, groups = np.lexsort(lengths.T), np.empty((1 + lengths.shape[1], len(lengths)), np.int64)
-        counts, *columns = groups[:, : _find_groups(lengths, order, groups)].tolist()
-        shapes = list(zip(*columns, strict=True))
-        if len(shapes) == 1:
-            return Grouping.alike(shapes[0], len(order) if is_batch else None)
-        return Grouping(shapes, counts, order, is_batch)
-
-    @functools.cached_property
-    def lengths(self) -> np.ndarray:
-        """[member, which length]."""
-        lengths = np.empty((len(self.order), len(self.shapes[0])), np.int64)
-        lengths[self.order] = np.repeat(self.shapes, self.counts, axis=0)
-        return lengths
-
-    def planned(self, plan: Callable[[tuple[int, ...]], Plan]) -> "Layout":
-        plans = tuple(map(plan, self.shapes))
-        return _layout_of_alike(self, plans) if len(plans) == 1 else Layout(self, plans)
-
-
-@brief
-def _find_groups(lengths: Any, order: Any, groups: Any) -> int:
-    """Each run of the order that has the same lengths gets a column: its size, then those. Returns how many."""
-    count = 0
-    for member in order:
-        is_new = count == 0
-        for which in range(lengths.shape[1]):
-            is_new = is_new or lengths[member, which] != groups[1 + which, count - 1]
-            groups[1 + which, count] = lengths[member, which]
-        groups[0, count] = 0
-        count += is_new
-        groups[0, count - 1] += 1
-    return count
-
-
-class Layout:
-    """All of a batch but its arrays."""
-
-    def __init__(self, grouping: Grouping, plans: tuple[Plan, ...]) -> None:
-        self.grouping, self.plans = grouping, plans
-        self.size, self.order = len(grouping.order), grouping.order
-        self._own_plans = np.array([p.address for p in plans]).repeat(grouping.counts) if plans[1:] else self.order
-        self.addresses = address(self.order), address(self._own_plans)
-        """Of its order, and of its members' plans in that order, which only guests and blocks with no plan need."""
-        self.template = plans[-1].template
-        self.goal_count = plans[0].goal_count
-        self.keys, self.looked_up = self.template.keys, self.template.looked_up
-        for plan in plans:
-            if plan.template is not self.template:
-                self.keys, self.looked_up = self.keys | plan.template.keys, self.looked_up | plan.template.looked_up
-        ranks = self.template.input_ranks
-        self.weights = {name: (number, ranks[name]) for number, name in enumerate(ranks) if name not in self.keys}
-        """The number and the rank of each input of weights, given or not."""
-        self._jobs: dict[tuple[int, bool, bool], list[Job]] = {}
-
-    @functools.cached_property
-    def groups(self) -> np.ndarray:
-        """Each member's plan, by its number."""
-        return np.repeat(np.arange(len(self.plans)), self.grouping.counts)[self.order.argsort()]
-
-    @functools.cached_property
-    def lookups(self) -> dict[str, int]:
-        """For each input that is only looked up, or copied to every member, how many cells that takes in all."""
-        cells, direct = Counter[str](), set()
-        for plan, count in zip(self.plans, self.grouping.counts, strict=True) if self.keys else ():
-            for store, size in zip(plan.template.stores, plan.tables["size"].tolist(), strict=True):
-                is_copied_often = store.name not in plan.template.lowered.batched and not store.shifted
-                if store.kind == MEMBER and (len(store.streams) > 1 or is_copied_often):
-                    cells[store.name] += size * count
-                elif store.streams:
-                    direct.add(store.name)
-        return {name: count for name, count in cells.items() if name not in direct}
-
-    def jobs(self, least_cycles: int = 0, hosted: bool = True, in_lanes: bool = True) -> list[Job]:
-        """Unless `hosted`, each member has a chart of its own lengths. Unless `in_lanes`, it runs alone."""
-        if (jobs := self._jobs.get(key := (least_cycles, hosted, in_lanes))) is None:
-            hosted = hosted and len(self.plans) > 1
-            jobs = self._jobs[key] = jobs_of(self.plans, self.grouping.counts, hosted, least_cycles, in_lanes)
-        return jobs
-
-
-_layout_of_alike = functools.lru_cache(maxsize=256)(Layout)
 
 
 class Batch:
@@ -166,16 +62,16 @@ class Batch:
 
     def is_written_whole(self, name: str) -> bool:
         """Whether a pass sets every cell of an input's marginals, which has no padding then."""
-        plans = self.layout.plans
-        fills = len(plans) == 1 and name in self.batched and name in plans[0].template.written_whole
-        return fills and self.layout.size > 0 and self.shape_of(name, 0) == self.arrays[name].shape[1:]
-
-    def plan_of(self, member: int) -> Plan:
-        return self.layout.plans[self.layout.groups[member]]
+        layout = self.layout
+        fills = not layout.shelf and name in self.batched and name in layout.template.written_whole
+        return fills and layout.size > 0 and self._shape_in(layout.longest, name) == self.arrays[name].shape[1:]
 
     def shape_of(self, name: str, member: int) -> tuple[int, ...]:
         """An input's shape within a member's lengths."""
-        plan = self.plan_of(member)
+        return self._shape_in(self.layout.member_plans[member], name)
+
+    @staticmethod
+    def _shape_in(plan: Plan, name: str) -> tuple[int, ...]:
         return tuple(
             Affine.of(size).at(plan.lengths) for size in plan.template.inputs[plan.template.input_numbers[name]].shape
         )
@@ -183,7 +79,7 @@ class Batch:
     def room_for(self, name: str) -> tuple[int, ...]:
         """An input's shape at the lengths that the padded inputs have room for, or else at the greatest."""
         template = self.layout.template
-        room = self.layout.grouping.lengths.max(axis=0, initial=0).tolist()
+        room = self.layout.lengths.max(axis=0, initial=0).tolist()
         for table in template.inputs:
             if table.name in self.arrays and table.name not in self.starts:
                 for size, actual in zip(table.shape[::-1], self.arrays[table.name].shape[::-1], strict=False):

@@ -68,8 +68,8 @@ class Setup(NamedTuple):
     chart_floats: int
 
 
-def _start_of_call(template: Template, run: Pass, kinds: frozenset[int]) -> "array.array[int]":
-    if (key := (run, kinds)) not in template.derived:
+def _start_of_call(template: Template, run: Pass, kinds: int) -> "array.array[int]":
+    if (key := (_start_of_call, run, kinds)) not in template.derived:
         algebra, outside = run.algebra, run.outside is not Outside.NONE
         flags = (algebra.may_leave_range and float_flags()) or Flags(0, 0, 0, 0)
         fields = {
@@ -87,7 +87,7 @@ def _start_of_call(template: Template, run: Pass, kinds: frozenset[int]) -> "arr
             "overflow_flag": flags.overflow,
             "targets": len(template.inputs) * len(algebra.scores_and_values),
             **{
-                name: address(program_of(template, run, kind)) if kind in kinds else 0
+                name: address(program_of(template, run, kind)) if kinds >> kind & 1 else 0
                 for kind, name in ((ALONE, "alone"), (TOGETHER, "together"), (HOSTED, "hosted"))
             },
         }
@@ -100,7 +100,7 @@ def setup_of(job: Job, run: Pass) -> Setup:
         planes = run.algebra.room * (1 + (run.outside is not Outside.NONE))
         shared = planes * plane_size(job.largest.shared_cells, 1)
         chart = (planes + bool(job.template.keys)) * plane_size(job.largest.chart_cells, job.lanes)
-        copies = LANES if HOSTED in job.kinds else int(run.borrows)  # of the plan
+        copies = LANES if job.kinds >> HOSTED & 1 else int(run.borrows)  # of the plan
         first_chart = shared + (plane_size(job.template.plan_size, copies) if copies else 0)
         own = array.array("q", (address(job.blocks), len(job.blocks), shared, first_chart))
         setup = job.setups[run] = Setup(_start_of_call(job.template, run, job.kinds) + own, first_chart, chart)

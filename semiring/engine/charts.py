@@ -61,8 +61,8 @@ def _copies(
         start += outside * algebra.room * size
         return scratch[start : start + algebra.planes * size].reshape(algebra.planes, -1, lanes)[:, :cells].T
 
-    for address, first, count, kind, start in job.blocks.tolist():
-        plan, lanes = job.plans[address], 1 if kind == ALONE else LANES
+    for address, first, count, kind, start, _ in job.blocks.tolist():
+        plan, lanes = batch.layout.known_plans[address], 1 if kind == ALONE else LANES
         end = int(plan.header["goal_end"])
         chart = planes(start, plan.chart_cells if outside else end - plan.shared_cells, lanes)
         for lane in range(count):

@@ -1,6 +1,5 @@
 """A rough count of cycles, which decides whether members share lanes and how work is cut up for threads."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,8 @@ from semiring.engine.records import HEADER, RULE
 from semiring.engine.schedule import lanes_axis
 from semiring.semirings import Real
 
+NEVER = 2**62
+"""The cycles of a block that is too large."""
 _CALL = 50
 _CACHE_BYTES = 2**20
 _LARGEST_BLOCK_BYTES = 2**28
@@ -26,11 +27,11 @@ def estimate_costs(plan: Plan) -> None:
         jobs = [inside_job(template, bundle, built_in(Real)) for bundle in template.lowered.written]
         axes = [list(job.bundle.axes).index(axis) if (axis := lanes_axis(job)) else -1 for job in jobs]
         template.derived["lanes"] = np.array(axes, np.int64)
-    plan.costs = _cycles(plan.address, template.derived["lanes"])
+    _note_cycles(plan.address, template.derived["lanes"])
 
 
 @brief
-def _cycles(plan: int, lanes_axes: Any) -> tuple[float, float]:
+def _note_cycles(plan: int, lanes_axes: Any) -> None:
     header = array_at(plan, 1, HEADER)[0]
     rules = array_at(header.rules, header.written_rules, RULE)
     inputs, cells = header.members_end - header.shared_end, header.goal_end - header.shared_end
@@ -47,4 +48,5 @@ def _cycles(plan: int, lanes_axes: Any) -> tuple[float, float]:
         spills = grows and block_bytes > 2 * _CACHE_BYTES
         alone += (rule.stop - rule.start) * (_CALL + 1.3 * vectors)
         together += (rule.stop - rule.start) * (_CALL + edges * (1.3 if spills else 1.0))
-    return alone, together if block_bytes <= _LARGEST_BLOCK_BYTES else math.inf
+    header.alone_cycles = alone
+    header.together_cycles = together if block_bytes <= _LARGEST_BLOCK_BYTES else NEVER

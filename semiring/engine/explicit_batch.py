@@ -5,16 +5,17 @@ rest is shared by a class of sizes.
 """
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
 from semiring import limits
 from semiring.compilation import brief, lean
-from semiring.engine.batch import Batch, Grouping, Layout
+from semiring.engine.batch import Batch
+from semiring.engine.costs import NEVER
 from semiring.engine.explicit import Edges
-from semiring.engine.jobs import Job
+from semiring.engine.jobs import Job, jobs_of
+from semiring.engine.layouts import Layout, layout_of_alike
 from semiring.engine.linking import signed
 from semiring.engine.lowering import Lowered, Reference, Store, whole_input
 from semiring.engine.plan import Plan
@@ -28,6 +29,7 @@ _MOST_CELLS_OF_A_CLASS = 2**16
 _GOAL_ITEMS, _RANGES, _RUN, _CHOICES = (
     position(HEADER, name) for name in ("goal_items", "choice_ranges", "edges", "choices")
 )
+_ALONE, _TOGETHER = (position(HEADER, name) for name in ("alone_cycles", "together_cycles"))
 _SIZE, _RANK, _MEMBER_STRIDE, _SHAPE = (position(ARRAY, name) for name in ("size", "rank", "member_stride", "shape"))
 _ARRAY_WORDS = ARRAY.itemsize // 8
 _WEIGHT, _OWN_NUMBERS = ("weight",), np.zeros(0, np.int32)
@@ -97,9 +99,8 @@ def _template(arity: int) -> tuple[Template, np.ndarray]:
 @functools.lru_cache(maxsize=256)
 def _pattern(arity: int, members: int, is_batch: bool, cell_bits: int) -> tuple[Layout, np.ndarray]:
     """The layout of a class of sizes, and its template's matrix. One small member's job has room for any of them."""
-    (template, matrix), grouping = _template(arity), Grouping([()], [members], np.arange(members), is_batch)
-    roomy = template.plan((1, 2**cell_bits, 1))
-    layout = Layout(grouping, (roomy,))
+    template, matrix = _template(arity)
+    layout = layout_of_alike(template.plan((1, 2**cell_bits, 1)), members if is_batch else None)
     if members == 1 and 2**cell_bits <= _MOST_CELLS_OF_A_CLASS:
         (job,) = vars(layout)["jobs_of_class"] = layout.jobs()  # a `_Layout` copies its attributes
         job.blocks["plan"] = 0
@@ -121,15 +122,17 @@ class _Layout(Layout):
 
     def __init__(self, like: Layout, plan: Plan) -> None:
         self.__dict__ = like.__dict__.copy()
-        self.plans, self.goal_count, self._jobs = (plan,), plan.goal_count, {}
+        self.longest, self.goal_count = plan, plan.goal_count
         self.addresses = like.addresses[0], plan.address + plan.numbers.nbytes - 8
 
     def jobs(self, least_cycles: int = 0, hosted: bool = True, in_lanes: bool = True) -> list[Job]:
         if hosted and self.jobs_of_class:  # their chart is larger than this plan's own, as a host's is
             return self.jobs_of_class
-        count = self.plans[0].numbers.item(_RUN + 3)
-        self.plans[0].costs = 300.0 + 8 * count, 300.0 + 30 * count if count < _MOST_EDGES_IN_LANES else math.inf
-        return super().jobs(least_cycles, hosted, in_lanes)
+        plan, edges = self.longest, self.longest.numbers.item(_RUN + 3)
+        plan.numbers[_ALONE] = 300 + 8 * edges
+        plan.numbers[_TOGETHER] = 300 + 30 * edges if edges < _MOST_EDGES_IN_LANES else NEVER
+        self.own_plans, self.known_plans = np.full(self.size, plan.address), {plan.address: plan}
+        return jobs_of(self, None, least_cycles, in_lanes)
 
 
 class _Batch(Batch):

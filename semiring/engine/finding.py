@@ -72,7 +72,7 @@ def _search(job: Job, call: Call, method: _Method, options: tuple[int, ...] = ()
     """
     template, pieces = job.template, []
     failed: list[int] = []
-    index_choices(call.batch.layout.plans[0])
+    index_choices(call.batch.layout.longest)
     if not (workspace := template.derived.get(method)):
         workspace = Workspace(template, method.kernels(template.outline, method.run.algebra), _FIRST_ROOM)
         template.derived[method] = workspace

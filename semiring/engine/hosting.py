@@ -9,14 +9,14 @@ those steps after the guest's own; and what is rescaled must hold no item that t
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from semiring.compilation import brief
-from semiring.engine.linking import array_at
+from semiring.compilation import inner
+from semiring.engine.linking import ANY_SIZE, array_at
 from semiring.engine.lowering import Bundle
-from semiring.engine.plan import Plan
-from semiring.engine.records import HEADER, MEMBER, TABLE
+from semiring.engine.records import HEADER, MEMBER, SHARED, TABLE
 from semiring.engine.template import Template
 from semiring.language.affine import Affine, Role
 
@@ -64,22 +64,23 @@ def _never_negative(expression: Affine, bundle: Bundle) -> bool:
     return rises and expression.constant >= 0 and not expression.listed
 
 
-def fits(guest: Plan, host: Plan) -> bool:
-    """Whether a host of its template has tables that take in the guest's, and loads each shared cell that it uses."""
-    if host.lengths not in guest.hosts:
-        shared = slice(host.shared_cells)
-        loads = guest.shared_uses == host.shared_uses or bool(np.all(guest.used[shared] <= host.used[shared]))
-        guest.hosts[host.lengths] = loads and _lies_within(guest.address, host.address)
-    return guest.hosts[host.lengths]
-
-
-@brief
-def _lies_within(guest: int, host: int) -> bool:
-    header, within = array_at(guest, 1, HEADER)[0], True
-    tables = array_at(header.tables, header.table_count, TABLE)
-    others = array_at(array_at(host, 1, HEADER)[0].tables, len(tables), TABLE)
-    for number in range(len(tables)):
-        own, other = tables[number], others[number]
-        for axis in range(own.rank if own.size else 0):
-            within &= 0 <= own.lows[axis] - other.lows[axis] <= other.dims[axis] - own.dims[axis]
-    return within
+@inner
+def can_host(host: int, guests: Any) -> bool:
+    """Whether a plan of their template has tables that take in those of the guests, and loads each shared cell that
+    they use. One of them must use just those, since a NaN where no guest looks must not be met."""
+    header, is_matched = array_at(host, 1, HEADER)[0], False
+    tables, loaded = array_at(header.tables, header.table_count, TABLE), array_at(header.used, ANY_SIZE, np.uint8)
+    for lane in range(len(guests)):
+        guest, lacking, beyond = array_at(guests[lane], 1, HEADER)[0], False, False
+        own_tables, used = array_at(guest.tables, len(tables), TABLE), array_at(guest.used, ANY_SIZE, np.uint8)
+        for number in range(len(tables)):
+            own, table = own_tables[number], tables[number]
+            for axis in range(own.rank if own.size else 0):
+                beyond |= not 0 <= own.lows[axis] - table.lows[axis] <= table.dims[axis] - own.dims[axis]
+            may_differ = own.kind == SHARED and not own.dense & table.dense
+            for cell in range(np.uint64(own.base), np.uint64(own.base + own.size * may_differ)):
+                lacking, beyond = lacking | (used[cell] < loaded[cell]), beyond | (used[cell] > loaded[cell])
+        if beyond:
+            return False
+        is_matched |= not lacking
+    return is_matched

@@ -1,25 +1,27 @@
 """Cuts a batch into blocks, whose members share vector lanes, and into jobs for threads."""
 
-import itertools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from semiring.engine.hosting import closing_rules, fits
+from semiring.compilation import brief
+from semiring.engine.hosting import can_host
 from semiring.engine.lanes import LANES
+from semiring.engine.linking import array_at, signed
 from semiring.engine.plan import Plan
-from semiring.engine.planning import host_of
-from semiring.engine.records import ALONE, BLOCK, HOSTED, TOGETHER
+from semiring.engine.records import ALONE, BLOCK, HEADER, HOSTED, TOGETHER, fields
+from semiring.engine.shelves import NO_HOST, Shelf, slot_of
 from semiring.engine.template import Template
+
+if TYPE_CHECKING:
+    from semiring.engine.layouts import Layout
 
 _LEAST_JOB_CYCLES = 1_000_000
 _MOST_JOBS = 64
-_BEAM_CYCLES_A_CELL = 10.0
+_BEAM_CYCLES_A_CELL = 10
 _HOSTING_COST = 1.25  # beside a block of members that are alike
-
-_Run = tuple[Plan, int, int, int, float]
-"""(plan, the kind of its blocks, first member, members, the cycles of a block)."""
+_JOB = fields("start stop kinds largest lanes most_cells")
+_NO_SLOTS = np.zeros((0, 0), np.int64)
 
 
 class Job(NamedTuple):
@@ -27,19 +29,18 @@ class Job(NamedTuple):
 
     template: Template
     blocks: np.ndarray
-    kinds: frozenset[int]
-    """Of its blocks."""
+    kinds: int
+    """A bit for each kind of block that it may have."""
     largest: Plan
     lanes: int
     """The plan and the lanes of its largest chart."""
     most_cells: int
-    plans: dict[int, Plan]
-    """By address."""
     setups: dict[Any, Any]
     """For each pass, what `calls` has worked out."""
 
     def of_blocks(self, blocks: np.ndarray) -> "Job":
-        return self._replace(blocks=blocks, kinds=frozenset(blocks["kind"].tolist()), setups={})
+        kinds = sum(1 << kind for kind in set(blocks["kind"].tolist()))
+        return self._replace(blocks=blocks, kinds=kinds, setups={})
 
     def of_members(self, marks: np.ndarray) -> "Job":
         """The blocks that have a marked member. The marks are in the batch's order."""
@@ -47,89 +48,91 @@ class Job(NamedTuple):
         return self.of_blocks(self.blocks[before[first + self.blocks["count"]] > before[first]])
 
 
-def jobs_of(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, least_cycles: int, in_lanes: bool) -> list[Job]:
-    """`counts` members have each plan, in the batch's order. If `hosted`, a block's lengths may differ."""
-    runs, total = _runs(plans, counts, hosted, in_lanes)
-    least_cycles = max(_LEAST_JOB_CYCLES, least_cycles)
-    if total <= 2 * least_cycles:
-        return [_job(list(own)) for _, own in itertools.groupby(runs, _template_of)]
-    allowance = total / min(_MOST_JOBS, total // least_cycles // 2 * 2)
-    jobs: list[list[_Run]] = []
-    left = 0.0
-    for plan, kind, first, count, cost in runs:
-        lanes = 1 if kind == ALONE else LANES
-        while count:
-            if not jobs or left < cost / 2 or plan.template is not jobs[-1][0][0].template:
-                jobs.append([])
-                left = allowance
-            taken = min(count, lanes * max(1, round(left / cost)))
-            jobs[-1].append((plan, kind, first, taken, cost))
-            first, count, left = first + taken, count - taken, left - cost * -(-taken // lanes)
-    return list(map(_job, jobs))
+def jobs_of(layout: "Layout", hosts: Shelf | None, least_cycles: int, in_lanes: bool) -> list[Job]:
+    """With `hosts`, a block's lengths may differ."""
+    blocks, key = np.empty(layout.size, BLOCK), np.empty(1 + layout.lengths.shape[1], np.int64)
+    members, left, first = (layout.own_plans, layout.order, layout.lengths), layout.size, layout.size
+    while left:
+        slots = hosts.slots if hosts else _NO_SLOTS
+        left, first = _cut(*members, left, blocks, first, slots, key, in_lanes, _HOSTING_COST)
+        if left and hosts:
+            hosts.add(key)
+    blocks, jobs = blocks[first:], []
+    rows = np.zeros(len(blocks), _JOB)
+    count = _divide(blocks, max(_LEAST_JOB_CYCLES, least_cycles), rows)
+    for start, stop, kinds, largest, lanes, most_cells in rows[:count].tolist():
+        plan = layout.known_plans[largest]
+        jobs.append(Job(plan.template, blocks[start:stop], kinds, plan, lanes, most_cells, {}))
+    return jobs
 
 
-def _template_of(run: _Run) -> Template:
-    return run[0].template
+@brief
+def _cut(
+    plans: Any,
+    order: Any,
+    lengths: Any,
+    left: int,
+    blocks: Any,
+    first: int,
+    slots: Any,
+    key: Any,
+    in_lanes: bool,
+    toll: float,
+) -> tuple[int, int]:
+    """Make blocks of the members that are `left`, and put them before the `first` so far. Returns those two anew.
 
-
-def _runs(plans: Sequence[Plan], counts: Sequence[int], hosted: bool, in_lanes: bool) -> tuple[list[_Run], float]:
-    """With their total cycles. They are chosen from the longest members down, so that those are the hosts."""
-    runs: list[_Run] = []
-    starts, total = [0, *itertools.accumulate(counts)], 0.0
-    group, stop = len(plans) - 1, starts[-1]
-    while stop:
-        while starts[group] >= stop:
-            group -= 1
-        plan, count = plans[group], stop - starts[group]
-        alone, together = plan.costs
+    They are chosen from the longest members down, so that those are the hosts. It stops where it lacks the plan of a
+    host, and leaves its key.
+    """
+    while left:
+        plan, alike, near, apart = plans[left - 1], 0, 0, 0.0
+        header = array_at(plan, 1, HEADER)[0]
+        while near < LANES and near < left:
+            other = array_at(plans[left - 1 - near], 1, HEADER)[0]
+            if other.template != header.template:
+                break
+            near, alike, apart = near + 1, alike + (other.address == plan), apart + other.alone_cycles
+        kind, count, cycles = ALONE, 1, header.alone_cycles
         if not in_lanes:
-            kind, cost = ALONE, _BEAM_CYCLES_A_CELL * plan.chart_cells
-        elif count >= LANES and together < LANES * alone:
-            kind, count, cost = TOGETHER, count - count % LANES, together
-        elif count < LANES and hosted and (block := _hosted(plans, counts, group, count)):
-            kind, (plan, count, cost) = HOSTED, block
-        else:
-            kind, cost = (TOGETHER, together) if count < LANES and together < count * alone else (ALONE, alone)
-        stop -= count
-        runs.append((plan, kind, stop, count, cost))
-        total += cost * (count if kind == ALONE else -(-count // LANES))
-    return runs[::-1], total
+            cycles = _BEAM_CYCLES_A_CELL * (header.chart_end - header.shared_end)
+        elif header.together_cycles < alike * cycles:
+            apart -= alike * cycles - header.together_cycles
+            kind, count, cycles = TOGETHER, alike, header.together_cycles
+        if in_lanes and len(slots) and alike < LANES and header.together_cycles * toll < apart:
+            key[0] = header.template
+            for k in range(1, len(key)):
+                key[k] = 0
+                for place in range(left - near, left):
+                    key[k] += max(lengths[order[place], k - 1] - key[k], 0)
+            host = slots[slot_of(slots, key), 0]
+            if not host:
+                break
+            hosted = array_at(host, 1, HEADER)[0].together_cycles * toll if host != NO_HOST else apart
+            if hosted < apart and can_host(host, plans[left - near : left]):
+                plan, kind, count, cycles = host, HOSTED, near, signed(hosted)
+        left, first = left - count, first - 1
+        block = blocks[first]
+        block.plan, block.first, block.count, block.kind, block.chart, block.cycles = plan, left, count, kind, 0, cycles
+    return left, first
 
 
-def _hosted(plans: Sequence[Plan], counts: Sequence[int], group: int, count: int) -> tuple[Plan, int, float] | None:
-    """(host, members, cycles) of a block of a group's last `count` and those before them, if that is quicker."""
-    host, first = plans[group], group
-    template, (alone, together) = host.template, host.costs
-    apart = count * alone if count * alone < together else together
-    while count < LANES and first and plans[first - 1].template is template:
-        first -= 1
-        taken = counts[first] if count + counts[first] < LANES else LANES - count
-        count, apart = count + taken, apart + taken * plans[first].costs[0]
-    if together * _HOSTING_COST >= apart or closing_rules(template) is None:
-        return None
-    guests = plans[first : group + 1]
-    if len(host.lengths) > 1:
-        if not (roomy := host_of(guests)):
-            return None
-        host = roomy
-    for guest in guests:
-        if not (guest is host or guest.hosts.get(host.lengths) or fits(guest, host)):
-            return None
-    return (host, count, cost) if (cost := host.costs[1] * _HOSTING_COST) < apart else None
-
-
-def _job(runs: list[_Run]) -> Job:
-    fields: list[int] = []
-    largest, widest, most_cells, plans = runs[0][0], 0, 0, {}
-    for plan, kind, first, count, _ in runs:
-        lanes = 1 if kind == ALONE else LANES
-        for start in range(first, first + count, lanes):
-            fields += plan.address, start, lanes, kind, 0
-        fields[-3] = first + count - fields[-4]
-        if plan.chart_cells * lanes > largest.chart_cells * widest:
-            largest, widest = plan, lanes
-        if plan.chart_cells > most_cells:
-            most_cells = plan.chart_cells
-        plans[plan.address] = plan
-    blocks, kinds = np.frombuffer(np.array(fields, np.int64), BLOCK), frozenset(fields[3::5])
-    return Job(largest.template, blocks, kinds, largest, widest, largest.shared_cells + most_cells, plans, {})
+@brief
+def _divide(blocks: Any, least_cycles: int, jobs: Any) -> int:
+    """Into an even number of about equal jobs, for each template. Returns how many."""
+    total = 0.0
+    for number in range(len(blocks)):
+        total += blocks[number].cycles
+    parts = min(_MOST_JOBS, signed(total / least_cycles) & -2)
+    count, template, left, room = 0, 0, 0.0, 0
+    for number in range(len(blocks)):
+        block = blocks[number]
+        header, lanes = array_at(block.plan, 1, HEADER)[0], 1 if block.kind == ALONE else LANES
+        if header.template != template or left < block.cycles / 2:
+            jobs[count].start = number
+            count, template, left, room = count + 1, header.template, total / parts if parts else np.inf, -1
+        job, cells = jobs[count - 1], (header.chart_end - header.shared_end) * lanes
+        job.stop, job.kinds, left = number + 1, job.kinds | 1 << block.kind, left - block.cycles
+        job.most_cells = max(job.most_cells, header.chart_end)
+        if cells > room:
+            job.largest, job.lanes, room = block.plan, lanes, cells
+    return count

@@ -23,12 +23,8 @@ class Plan:
     numbers: np.ndarray
     held: list[np.ndarray] = field(default_factory=list)
     """Arrays whose addresses are among the numbers: of explicit edges, first the goals and then the `choices`."""
-    costs: tuple[float, float] = (0.0, 0.0)
-    """Roughly the cycles that a pass takes, for one member alone and for a block."""
     used: Any = None
     """For each cell of an input, whether a rule uses it. If all are used, only the shared ones are kept."""
-    hosts: dict[tuple[int, ...], bool] = field(default_factory=dict)
-    """Whether it fits in the plans of these lengths; see `hosting`."""
 
     def __post_init__(self) -> None:
         self.address = records.address(self.numbers)
@@ -44,10 +40,6 @@ class Plan:
         self.shared_cells, self.input_cells, _, goal, goal_end, chart_end = self.numbers[_BOUNDS].tolist()
         self.chart_cells, self.goal_count = chart_end - self.shared_cells, goal_end - goal
         return self
-
-    @functools.cached_property
-    def shared_uses(self) -> bytes:
-        return self.used[: self.shared_cells].tobytes()
 
     def section(self, record: np.dtype[Any]) -> np.ndarray:
         start, stop = self.template.sections[record]

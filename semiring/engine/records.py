@@ -37,13 +37,13 @@ PLAIN, LISTED, SCANNED = range(3)
 HEADER = fields(
     "address size always always_stop tables table_count bases rules rule_count written_rules references "
     "reference_count shapes input_count shared_end members_end no_slope goal goal_end chart_end cell_count used "
-    "beams goal_items choice_ranges",
+    "beams goal_items choice_ranges template alone_cycles together_cycles",
     edges=4,
     choices=4,
 )
 """Of one plan. The names of sections hold their addresses; `used` has a byte for each input cell.
 `always` is the steps, 0 to 1, of what runs once for every plan. The cell `members_end` holds one. For `beams`,
-see `depths`.
+see `depths`. `template` is the `id` of that. A pass takes roughly so many cycles, for one member and for a block.
 
 Explicit `edges` are those that passes run. `choices` are those that searches list, the same ones unless there is a
 cycle, and `choice_ranges` has where each item's start and stop. Either list is (heads, tails, weights, count): see
@@ -114,7 +114,7 @@ owner, its score, and where its uses of each input end; row 0 is zeros. There ar
 them are of finished blocks. `entries` has, for each cell, 1 + `forgotten` + its place in the pool; so raising
 `forgotten` by `pool_size` empties the pool. The rest belongs to `detours` and `kbest`.
 """
-BLOCK = fields("plan first count kind chart")
+BLOCK = fields("plan first count kind chart cycles")
 """Members that run together: a run of the batch's order, and where in the scratch their chart is.
 
 With `chart` 0 it is the one that blocks take turns to use. With `plan` 0 it is the first member's own plan.

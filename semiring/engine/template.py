@@ -103,6 +103,7 @@ class Template:
         blank = Plan(self, (), np.zeros(self.plan_size, np.int64))
         header, self._blank = blank.header, blank.numbers
         header["size"], header["always_stop"], header["input_count"] = self.plan_size, 1, len(self.inputs)
+        header["template"] = id(self)
         header["table_count"], header["reference_count"] = len(self.stores), len(self.references)
         header["rule_count"], header["written_rules"] = len(self.bundles), len(self.lowered.written)
         return blank

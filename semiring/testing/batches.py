@@ -20,7 +20,7 @@ def batch_like(graph: Hypergraph) -> Hypergraph | None:
     if isinstance(builder, Builder):
         batched = [name for name in batch.arrays if builder.axes and builder.axes[name].may_be_batched]
         cut = [name for name in batched if any(size.name in builder.length_names for size in builder.axes[name].sizes)]
-        batched, whole = cut or batched, batch.plan_of(0).lengths
+        batched, whole = cut or batched, batch.layout.member_plans[0].lengths
     else:
         batched, whole = ["weight"], ()
     if not batched:
