@@ -21,7 +21,7 @@ _SLOPE, _STRIDES = position(REFERENCE, "cell_slope"), position(REFERENCE, "strid
 def borrowed_store(template: Template) -> Store | None:
     """Of the inputs that rules index directly, the one with the most axes."""
     listed = {reference.store for bundle, reference in template.references if bundle.listed}
-    stores = [s for s in template.stores if s.kind == MEMBER and len(s.streams) == 1 and s not in listed]
+    stores = [s for s in template.stores if s.kind == MEMBER and len(s.streams) == 1 and not (s.slope or s in listed)]
     if template.edge_width or numba.config.BOUNDSCHECK:  # whose bounds are the chart's
         return None
     return max(stores, key=lambda store: len(store.shape), default=None)

@@ -73,7 +73,7 @@ class _Copier(Mover):
         self._loops(cells, move, (are_dense_doubles, move_doubles) if is_plain else None)
 
     def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
-        self.emitter.check_bounds(offset, 1, within, self.emitter.integer(0), self.weights.size)
+        self.emitter.check_bounds(offset, 1, used, self.emitter.integer(0), self.weights.size)
         return _Run(offset, within, used, slot, in_chart)
 
     def _move(self, runs: list[_Run]) -> None:
@@ -128,11 +128,10 @@ class _Copier(Mover):
             for k, run in reversed(list(enumerate(runs))):
                 offset = run.offset + self.weights.size * plane
                 if self.transfer.every_cell:
-                    value = emitter.where(run.used, rows[k], blank) if rows else blank
+                    value, mask = emitter.where(run.used, rows[k], blank) if rows else blank, run.within
                 elif rows:
-                    before = emitter.load_run(single, array, offset, run.within)
-                    value = emitter.where(run.used, self._combined(before, rows[k]), before)
-                emitter.store(emitter.as_singles(value) if single else value, array, offset, 1, run.within)
+                    value, mask = self._combined(emitter.load_run(single, array, offset, run.used), rows[k]), run.used
+                emitter.store(emitter.as_singles(value) if single else value, array, offset, 1, mask)
 
     def _blank(self, runs: list[_Run]) -> None:
         for plane in range(len(self.transfer.formula.results)) if self.transfer.outward else ():

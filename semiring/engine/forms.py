@@ -18,6 +18,8 @@ class Source(NamedTuple):
     input: int
     indexed_axis: int
     coordinates: tuple[int, ...]
+    slope: int
+    """Of its table."""
 
 
 class Place(NamedTuple):
@@ -70,7 +72,7 @@ def outline_of(
     input_numbers = {name: number for number, name in enumerate(input_ranks)}
 
     def sources(store: Store) -> tuple[Source, ...]:
-        return tuple(Source(input_numbers[s.input], s.indexed_axis, s.coordinates) for s in store.streams)
+        return tuple(Source(input_numbers[s.input], s.indexed_axis, s.coordinates, store.slope) for s in store.streams)
 
     def form(bundle: Bundle) -> Form:
         variables = [bundle.steps.step if bundle.steps else None, *bundle.axes]

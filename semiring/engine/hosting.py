@@ -28,7 +28,7 @@ def closing_rules(template: Template) -> frozenset[Bundle] | None:
         closing = frozenset(bundle for bundle in written if not _suits_guests(bundle))
         rescaled = (size for own in written if own.rescaling for size in own.rescaling.measure.axes.values())
         hosts = not any(bundle.steps for bundle in closing) and not any(map(_length_slopes, rescaled))
-        template.derived[closing_rules] = closing if hosts else None
+        template.derived[closing_rules] = closing if hosts and not any(s.slope for s in template.stores) else None
     return template.derived[closing_rules]
 
 

@@ -1,4 +1,4 @@
-"""From a traced recurrence to stored tables and the bundles over them. Nothing here depends on the lengths."""
+"""From a traced recurrence to stored tables and the bundles over them. They serve any lengths that pass its guards."""
 
 import math
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semiring.engine.bands import find_bands
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.language.affine import Affine, Role, Variable
 from semiring.language.cells import MAX_RANK, Cell, Rule, Site, Table
@@ -37,6 +38,8 @@ class Store:
     skew: np.ndarray | None = None
     """The integer matrix that takes a cell's indices to its coordinates, if the two differ."""
     shifted: bool = False
+    slope: int = 0
+    """Of its diagonal, if it holds only a band; see `bands`."""
 
     @property
     def sizes(self) -> list[Affine | None]:
@@ -47,9 +50,10 @@ class Store:
     @property
     def span_ends(self) -> Affine | None:
         """In a table of spans, whose first coordinate plus its last is an index, the size of that index."""
-        if self.skew is None or sorted(end := self.skew[0] + self.skew[-1]) != [0] * (len(self.shape) - 1) + [1]:
+        if self.skew is None or self.slope:
             return None
-        return self.shape[end.argmax()]
+        end = self.skew[0] + self.skew[-1]
+        return self.shape[end.argmax()] if sorted(end) == [0] * (len(self.shape) - 1) + [1] else None
 
     def coordinates(self, indices: Sequence[Affine]) -> tuple[Affine, ...]:
         if self.skew is None:
@@ -64,7 +68,18 @@ class Reference:
     coordinates: tuple[Affine, ...]
 
     def __post_init__(self) -> None:
-        self.variables = set().union(*(coordinate.variables for coordinate in self.coordinates))
+        self.move_to(self.coordinates)
+
+    def move_to(self, coordinates: tuple[Affine, ...]) -> None:
+        self.coordinates, self.variables = coordinates, set[Variable]().union(*(own.variables for own in coordinates))
+
+    @property
+    def upright(self) -> tuple[Affine, ...]:
+        """Its coordinates as they would be if its table were no band."""
+        if not self.store.slope:
+            return self.coordinates
+        down, across, *others = self.coordinates
+        return down, across + down * self.store.slope, *others
 
     def tells_apart(self, variables: Collection[Variable]) -> bool:
         """Whether each choice of values for these has a cell of its own."""
@@ -186,6 +201,7 @@ def lower(recurrence: Recurrence, goal: Table, batched: Collection[str], absent:
         head, *operands = (refer(cell, rule.site) for cell in (rule.head, *rule.operands))
         lowered.written.append(Bundle(head, tuple(operands), rule.axes, rule.steps, rule.conditions, rule))
     lowered.stores += stores.values()
+    find_bands(lowered.written, {table.name for table, _ in recurrence.promises})
     for bundle in lowered.written:
         _factor(bundle, lowered.stores)
     for table, axis in recurrence.promises:

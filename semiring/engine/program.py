@@ -159,7 +159,7 @@ class _Writer(Agenda):
         every_cell = store.name in template.written_whole if outward else store.shifted or kind == records.HOSTED
         rank = max(varying, default=0) + 1
         borrows = self.run.borrows and kind == records.ALONE and store is borrowed_store(template)
-        transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell, borrows)
+        transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell, borrows, store.slope)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
         if store.name == self.run.marked:
             return _Row(c_function(mark_cells).address, [*columns, template.input_numbers[store.name]])

@@ -1,8 +1,9 @@
 """The kernel of a stencil; see `stencils`.
 
 A point is (down, across): the first and the last coordinate of a cell, each negated if the kernel goes against it.
-Each term reaches a rectangle of points. The *interior* has every wide term and no narrow one, and is run in tiles.
-The *border* around it is run cell by cell, with a test for each term.
+Each term reaches a rectangle of points, or in a band a trapezoid, whose columns are told as they would be in row 0.
+The *interior* has every wide term and no narrow one, and is run in tiles. The *border* around it is run cell by cell,
+with a test for each term.
 
 Its row has 1 to clear the border and do no more; then for each term where its rule is, and the space and the
 reference of its head and of each factor; and then the reference of each obstacle.
@@ -11,9 +12,9 @@ reference of its head and of each factor; and then the reference of each obstacl
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from semiring.engine.control import Fields, Int
+from semiring.engine.control import Fields, Int, Slot
 from semiring.engine.edges import table_at
 from semiring.engine.kernels import ROW_HEADER, Arithmetic, Space, Value
 from semiring.engine.lanes import LANES, Emitter
@@ -48,10 +49,14 @@ class Term(NamedTuple):
 
     layer: int
     rank: int
+    slope: int
+    """Those two are its table's."""
     axis: int | None
     """Which of its rule's axes takes it across."""
     signs: tuple[int, int]
     """How a point moves with the step, and with that axis."""
+    drift: int
+    """How far across the point with index 0 on that axis moves from one row to the next."""
     narrow_side: int | None
     sources: tuple[Factor | Neighbour, ...]
 
@@ -67,6 +72,8 @@ class Grid(NamedTuple):
     """By layer, and those in the order in which a point's cells are derived."""
     obstacles: tuple[int, ...]
     """The side of each row or column that must be in the border, because an earlier rule added to it."""
+    slants: tuple[int, int]
+    """How far each row starts after the one above, and how far it stops after it."""
 
 
 class _Range(NamedTuple):
@@ -76,6 +83,9 @@ class _Range(NamedTuple):
     def moved(self, by: Int, sign: int) -> "_Range":
         """The values of `by + sign * index`."""
         return _Range(by + self.start, by + self.stop) if sign > 0 else _Range(by - self.stop + 1, by - self.start + 1)
+
+    def in_row(self, down: Int, slants: Sequence[Int | int]) -> "_Range":
+        return _Range(self.start + down * slants[0], self.stop + down * slants[1])
 
     def holds(self, index: Int) -> Int:
         return ~index.less(self.start) & index.less(self.stop)
@@ -135,23 +145,26 @@ class _Stencil:
         """Returns its factors."""
         code, grid, rule = self.code, self.grid, self._record(RULE)
         space, head = Space(code, next(self.columns)), self._record(REFERENCE)
-        first = [head["origin", end] * way for end, way in zip((0, term.rank - 1), grid.ways, strict=True)]
+        table, (row, column) = table_at(code, head["table"]), (head["origin", end] for end in (0, term.rank - 1))
+        column += row * term.slope + table["lows", 1] if term.slope else 0
+        first = row * grid.ways[DOWN], column * grid.ways[ACROSS]
         extent = code.integer(1) if term.axis is None else rule["extents", 2 * term.axis]
-        spans = _Range(rule["start"], rule["stop"]), _Range(code.integer(0), extent)
-        self.areas.append(list(map(_Range.moved, spans, first, term.signs)))
+        widening = first[DOWN] * (grid.slants[1] - grid.slants[0])
+        spans = _Range(rule["start"], rule["stop"]), _Range(code.integer(0), extent - widening)
+        in_row_0 = first[DOWN], first[ACROSS] - first[DOWN] * term.drift
+        self.areas.append(list(map(_Range.moved, spans, in_row_0, term.signs)))
 
-        def view(space: Space, reference: Fields, down: Int | int, across: Int | int, members: bool) -> _View:
+        def view(space: Space, reference: Fields, moves_down: bool, across: Int | int, members: bool) -> _View:
+            down = reference["cell_slope"] * term.signs[DOWN] - across * term.drift if moves_down else 0
             return _View(space, reference["cell"] - first[DOWN] * down - first[ACROSS] * across, down, across, members)
 
         if term.layer not in self.layers:
-            own = view(space, head, head["cell_slope"] * term.signs[DOWN], grid.ways[ACROSS], grid.members)
-            self.layers[term.layer] = own, table_at(code, head["table"])
+            self.layers[term.layer] = view(space, head, True, grid.ways[ACROSS], grid.members), table
         factors = []
         for factor in (source for source in term.sources if isinstance(source, Factor)):
             space, reference = Space(code, next(self.columns)), self._record(REFERENCE)
-            down = reference["cell_slope"] * term.signs[DOWN] if factor.moves_down else 0
             stride = reference["strides", term.axis or 0] if factor.stride is None else factor.stride
-            own = view(space, reference, down, stride * term.signs[ACROSS], factor.members)
+            own = view(space, reference, factor.moves_down, stride * term.signs[ACROSS], factor.members)
             factors.append(own if factor.constant is None else self.constants.setdefault(factor.constant, own))
         return iter(factors)
 
@@ -187,7 +200,7 @@ class _Stencil:
             box[side] = _Range(
                 code.choose(cuts & is_early, obstacle.stop, start), code.choose(cuts & ~is_early, obstacle.start, stop)
             )
-        exists = box[DOWN].has_any & box[ACROSS].has_any
+        exists = box[DOWN].has_any if any(grid.slants) else box[DOWN].has_any & box[ACROSS].has_any
         return [
             _Range(*(code.choose(exists, end, whole.stop) for end in own))
             for own, whole in zip(box, self.whole, strict=True)
@@ -195,23 +208,24 @@ class _Stencil:
 
     def emit(self) -> None:
         code, (rows, columns), (inner_rows, inner_columns) = self.code, self.whole, self.interior
+        left, right = self.grid.slants
         with code.when(~self.only_clears.is_zero()):
             for layer in itertools.compress(self.layers, self.grid.assigns):
                 self._clear_border(*self.layers[layer])
             code.leave()
-        borders = [
-            (rows.start, inner_rows.start, *columns),
-            (*inner_rows, columns.start, inner_columns.start),
-            (*inner_rows, inner_columns.stop, columns.stop),
-            (inner_rows.stop, rows.stop, *columns),
+        borders: list[tuple[Int | int, ...]] = [
+            (rows.start, inner_rows.start, *columns, left, right),
+            (*inner_rows, columns.start, inner_columns.start, left, left),
+            (*inner_rows, inner_columns.stop, columns.stop, right, right),
+            (inner_rows.stop, rows.stop, *columns, left, right),
         ]
         with code.loop(code.integer(0), code.integer(len(borders))) as number:
             with code.when(number.equals(2)):
                 self._run_interior()
-            bounds = list(borders[0])
+            bounds: list[Any] = list(borders[0])
             for later, own in enumerate(borders[1:], 1):
                 bounds = [code.choose(number.equals(later), *pair) for pair in zip(own, bounds, strict=True)]
-            with code.loop(bounds[0], bounds[1]) as down, code.loop(bounds[2], bounds[3]) as across:
+            with code.loop(*bounds[:2]) as down, code.loop(*_Range(*bounds[2:4]).in_row(down, bounds[4:])) as across:
                 self._run_point(down, across)
 
     def _clear_border(self, layer: _View, table: Fields) -> None:
@@ -238,30 +252,40 @@ class _Stencil:
             return view.space.load(self.planes, *view.access(view.row(down - up), across - back))
 
         for term, (rows, columns), sources in zip(self.grid.terms, self.areas, self.sources, strict=True):
-            with self.code.when(rows.holds(down) & columns.holds(across)):
+            with self.code.when(rows.holds(down) & columns.in_row(down, self.grid.slants).holds(across)):
                 head = self.layers[term.layer][0]
                 total = self._sum(list(itertools.starmap(load, sources)), load(head))
                 stored = self.code.replay(self.grid.work.normal_form, total)
                 head.space.store(stored, *head.access(head.row(down), across))
 
     def _run_interior(self) -> None:
-        """Each row of a tile lags a point behind the one above, so that none waits for another."""
-        code, (rows, columns), (height, width) = self.code, self.interior, self.grid.tile
-        views = [source for term, sources in self.wide for source in (*sources, (self.layers[term.layer][0], 0, 0))]
-        downs = [rows.start]
-        for lag in dict.fromkeys((height - 1, 0)):
-            stop = code.choose((columns.start + lag).less(columns.stop), rows.stop - lag, rows.start)
-            with code.loop(downs[-1], stop, lag + 1, downs) as down:
-                anchors = {_row_key(view, k - up): view for view, up, _ in views for k in range(lag + 1)}
-                run = functools.partial(
-                    self._run_tile, {key: v.row(down + key[1]).opaque() for key, v in anchors.items()}
+        """In strips of a tile's height, or of one row where there is no room for that."""
+        code, (rows, columns), slants = self.code, self.interior, self.grid.slants
+        reached, again = Slot(code, rows.start), code.place(code.label())
+        for height in dict.fromkeys((self.grid.tile[DOWN], 1)):
+            # Each row lags a point behind the one above, so that none waits for another. A wave has a point of each.
+            down, lags = reached.get(), [[row * (1 + slant) for row in range(height)] for slant in slants]
+            waves = columns.in_row(down, slants)
+            waves = _Range(waves.start + max(lags[0]), waves.stop + min(lags[1]))
+            with code.when((down + height - 1).less(rows.stop) & ~waves.stop.less(waves.start)):
+                self._run_strip(
+                    down, waves, [lag - max(lags[0]) for lag in lags[0]], [lag - min(lags[1]) for lag in lags[1]]
                 )
-                acrosses = [columns.start + lag]
-                run(acrosses[0], [(row, wave - row) for wave in range(-lag, 0) for row in range(wave + lag + 1)])
-                for waves in dict.fromkeys((width, 1)):
-                    with code.loop(acrosses[-1], columns.stop - (waves - 1), waves, acrosses) as across:
-                        run(across, [(row, wave - row) for wave in range(waves) for row in range(lag + 1)])
-                run(columns.stop, [(row, wave - row) for wave in range(lag) for row in range(wave + 1, lag + 1)])
+                reached.set(down + height)
+                code.jump(again)
+
+    def _run_strip(self, down: Int, waves: _Range, starts: list[int], stops: list[int]) -> None:
+        """All its rows have the `waves`. Each starts and stops so many waves from where those do."""
+        rows = range(len(starts))
+        views = [source for term, sources in self.wide for source in (*sources, (self.layers[term.layer][0], 0, 0))]
+        anchors = {_row_key(view, row - up): view for view, up, _ in views for row in rows}
+        run = functools.partial(self._run_tile, {key: v.row(down + key[1]).opaque() for key, v in anchors.items()})
+        run(waves.start, [(row, wave - row) for wave in range(min(starts), 0) for row in rows if wave >= starts[row]])
+        reached = [waves.start]
+        for count in dict.fromkeys((self.grid.tile[ACROSS], 1)):
+            with self.code.loop(reached[-1], waves.stop - (count - 1), count, reached) as across:
+                run(across, [(row, wave - row) for wave in range(count) for row in rows])
+        run(waves.stop, [(row, wave - row) for wave in range(max(stops)) for row in rows if wave < stops[row]])
 
     def _run_tile(self, anchors: dict[tuple[int, int], Int], across: Int, points: list[tuple[int, int]]) -> None:
         known: dict[tuple[int, ...], Value] = {}

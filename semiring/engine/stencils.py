@@ -19,7 +19,7 @@ from semiring.engine.template import Template
 from semiring.language.affine import Affine, Variable
 
 _NARROW = 2  # rows or columns, up to which a rule is part of the border
-_MOST_TERMS = 24
+_MOST_TERMS, _STEEPEST = 24, 2
 _TILES = {24: (5, 8), 72: (3, 4), math.inf: (2, 1)}
 """(rows, columns), by the most operations in a point. Dear ones need the registers, and hide their own waits."""
 
@@ -74,6 +74,10 @@ def _layer(use: Use) -> _Layer:
     return *_table(use), tuple(coordinate.constant for coordinate in middle)
 
 
+def _is_grid(store: Store) -> bool:
+    return len(store.shape) == 2 if store.slope else all(size is not None for size in store.sizes)
+
+
 def _require(condition: object) -> None:
     if not condition:
         raise NoStencil
@@ -82,7 +86,7 @@ def _require(condition: object) -> None:
 def _variables(job: Job) -> tuple[Variable, Variable | None]:
     """What takes its head down the grid, and what takes it across."""
     bundle, axes = job.bundle, list(extents_of(job))
-    _require(len(axes) < 2 and not bundle.listed and all(extent.is_size for extent in bundle.axes.values()))
+    _require(len(axes) < 2 and not bundle.listed)
     assert bundle.steps
     return bundle.steps.step, axes[0] if axes else None
 
@@ -102,7 +106,7 @@ def _narrow_side(job: Job) -> int | None:
 class _Finder:
     def __init__(self, template: Template, jobs: list[Job], members: bool) -> None:
         self.template, self.members, self.tables = template, members, {_table(job.head) for job in jobs}
-        _require(len(jobs) <= _MOST_TERMS and all(size is not None for store, _ in self.tables for size in store.sizes))
+        _require(len(jobs) <= _MOST_TERMS and all(_is_grid(store) for store, _ in self.tables))
         self.layers = list(dict.fromkeys(_layer(job.head) for job in jobs))
         self.constants: dict[object, int] = {}
         self.gaps = {(job, use): gap for job in jobs for use in job.sources if (gap := self._gap(job, use))}
@@ -123,20 +127,21 @@ class _Finder:
         """From a job's head to a source that the stencil derives."""
         if _table(use) not in self.tables or _layer(use) not in self.layers:
             return None
-        down, across = (use.reference.coordinates[end] - job.head.reference.coordinates[end] for end in (0, -1))
+        down, across = (use.reference.upright[end] - job.head.reference.upright[end] for end in (0, -1))
         _require(not down.terms and not across.terms)
         return down.constant, across.constant
 
     def stencil(self, earlier: list[Job], closing: Collection[Bundle]) -> Stencil:
         wide, assigned = {job.head.reference.store for job in self.jobs if _narrow_side(job) is None}, set()
         obstacles: list[tuple[Job, int]] = []
+        terms, slants = tuple(map(self._term, self.jobs)), self._slants()
         for store, outside in dict.fromkeys(layer[:2] for layer in self.layers if not layer[2] and layer[0] in wide):
             # What was added to a table before must stay, so it has to lie in rows or columns of the border.
             writers = [
                 (job, _fixed_side(job.head.reference)) for job in earlier if _table(job.head) == (store, outside)
             ]
             fixed = [(job, side) for job, side in writers if side is not None and job.bundle not in closing]
-            if fixed == writers:
+            if fixed == writers and not (any(slants) or store.slope):
                 assigned.add(store)
                 obstacles += fixed
         _require(all(job.head.reference.store in assigned for job in self.jobs if job.assigns))
@@ -148,34 +153,64 @@ class _Finder:
             (self.ways[DOWN], self.ways[ACROSS]),
             next(tile for most, tile in _TILES.items() if cost <= most),
             tuple(store in assigned for store, _, _ in self.layers),
-            tuple(map(self._term, self.jobs)),
+            terms,
             tuple(side for _, side in obstacles),
+            slants,
         )
         columns = [column for job in self.jobs for column in self._columns(job)]
         columns += [self._position(job, job.head) for job, _ in obstacles]
         return Stencil(self.jobs, grid, columns, assigned)
 
+    def _slants(self) -> tuple[int, int]:
+        """Of the first point of a row, and of the last. No border may lie along an edge that slants."""
+        slants = []
+        for ends in zip(*map(self._ends, self.jobs), strict=True):
+            slopes = {
+                _slopes(job, end)[DOWN] * self._signs(job)[DOWN] for job, end in zip(self.jobs, ends, strict=True)
+            }
+            slants.append(slant := slopes.pop())
+            _require(not slopes and abs(slant) <= _STEEPEST)
+            for job, end in zip(self.jobs, ends, strict=True) if slant else ():
+                is_level = job.head.reference.coordinates[0].is_same(self.jobs[0].head.reference.coordinates[0])
+                _require(is_level and end.is_same(ends[0]) and _narrow_side(job) != ACROSS)
+        return slants[0], slants[1]
+
+    def _ends(self, job: Job) -> list[Affine]:
+        """How far across are the first and the last point that it reaches at a step."""
+        axis, across = _variables(job)[ACROSS], job.head.reference.upright[-1] * self.ways[ACROSS]
+        if not axis:
+            return [across, across]
+        sign = self._signs(job)[ACROSS]
+        at_0 = across - Affine({axis: sign})
+        return [at_0, at_0 + (job.bundle.axes[axis] - 1) * sign][::sign]
+
+    def _signs(self, job: Job) -> tuple[int, int]:
+        """See `Term`."""
+        (down, sideways), (_, across) = (_slopes(job, job.head.reference.upright[end]) for end in (0, -1))
+        _require(abs(down) == 1 and abs(across) == bool(_variables(job)[ACROSS]) and not sideways)
+        return down * self.ways[DOWN], (across or 1) * self.ways[ACROSS]
+
     def _term(self, job: Job) -> Term:
-        coordinates, axis = job.head.reference.coordinates, _variables(job)[ACROSS]
-        (down, sideways), (askew, across) = (_slopes(job, coordinates[end]) for end in (0, -1))
-        _require(abs(down) == 1 and abs(across) == bool(axis) and not sideways and not askew)
-        signs = down * self.ways[DOWN], (across or 1) * self.ways[ACROSS]
+        head, axis, signs = job.head.reference, _variables(job)[ACROSS], self._signs(job)
+        drift = _slopes(job, head.upright[-1])[DOWN] * self.ways[ACROSS] * signs[DOWN]
 
         def source(use: Use) -> Factor | Neighbour:
             if gap := self.gaps.get((job, use)):
                 return Neighbour(self.layers.index(_layer(use)), *map(abs, gap))
             reference = use.reference
             stride = 0 if axis not in reference.variables else 1 if axis and reference.is_contiguous(axis) else None
-            moves = _variables(job)[DOWN] in reference.variables
+            moves = _variables(job)[DOWN] in reference.variables or bool(drift and stride != 0)
             cell = _table(use), tuple(coordinate.constant for coordinate in reference.coordinates)
             constant = None if reference.variables else self.constants.setdefault(cell, len(self.constants))
             return Factor(moves, stride, self.members and reference.store.kind != SHARED, constant)
 
         return Term(
             self.layers.index(_layer(job.head)),
-            len(coordinates),
+            len(head.coordinates),
+            head.store.slope,
             list(job.bundle.axes).index(axis) if axis else None,
             signs,
+            drift,
             _narrow_side(job),
             tuple(map(source, job.sources)),
         )

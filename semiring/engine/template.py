@@ -30,8 +30,9 @@ class Template:
         self.input_ranks = {table.name: len(table.shape) for table in inputs}
         self.keys = {stream.input for store in lowered.stores for stream in store.streams[1:]}
         self.looked_up = {store.name for store in lowered.stores if len(store.streams) > 1}
+        self.banded = {store.name for store in lowered.stores if store.streams and store.slope}
         holders = Counter(store.name for store in lowered.stores if store.streams)
-        self.written_whole = {name for name in lowered.batched if holders[name] == 1 and name not in self.looked_up}
+        self.written_whole = {name for name in lowered.batched if holders[name] == 1} - self.looked_up - self.banded
         """The inputs whose marginals a pass sets in every cell within the lengths, whatever was there."""
         self.stores, self.bundles = lowered.stores, lowered.bundles
         self.store_numbers = {store: number for number, store in enumerate(self.stores)}

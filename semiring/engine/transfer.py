@@ -34,6 +34,8 @@ class Transfer(NamedTuple):
     """Whether a plain copy sets the cells that no rule uses too. Going out, it then reads nothing that was there."""
     borrows: bool = False
     """Whether a large input is only checked; see `borrowing`."""
+    slope: int = 0
+    """Of a band, whose unused cells may lie outside the input; see `bands`."""
 
 
 class Stream(NamedTuple):
@@ -115,6 +117,9 @@ class Mover:
             if coordinates[axis] >= 0:
                 strides[coordinates[axis]] = stride + strides.get(coordinates[axis], 0)
             stride *= emitter.choose(packed.is_zero(), array[position(ARRAY, "shape") + axis], sizes[axis])
+        if self.transfer.slope and 1 in strides:
+            strides[0] = strides[1] * self.transfer.slope + strides.get(0, 0)
+            starts += strides[1] * self.table["lows", 1]
         lanes = [starts.lane(lane).opaque() for lane in range(LANES)]
         return Stream(
             number, array[position(ARRAY, "size")], starts, lanes, self.sources[number], strides, own_strides, sizes

@@ -51,6 +51,8 @@ class Record:
 
     def indices(self, table: Fields, sources: Sequence[Source], coordinates: Sequence[Int]) -> list[Int]:
         """Of the cell of an input that a table's cell holds."""
+        if slope := sources[0].slope:
+            coordinates = [coordinates[0], coordinates[0] * slope + coordinates[1] + table["lows", 1], *coordinates[2:]]
         if len(sources) == 1:
             return list(coordinates)
         offsets = self.search["streams"] + table["first_stream"] * (8 * MAX_RANK)

@@ -96,3 +96,5 @@ class Rule:
     scanned: bool = False
     interleaved: bool = False
     """Whether it must take turns with other rules from cell to cell of a row."""
+    branch: int = 0
+    """Which way through its loop it was stated on. Later ways have later steps."""

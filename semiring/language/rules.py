@@ -109,7 +109,7 @@ class Recurrence:
         self._open.append((loop, steps := Steps(step, start, stop)))
         branches, first_rule = Branches(Steps(step, Affine({}), stop - start) if is_scan else steps), len(self.rules)
         step.holds = branches.holds
-        for conditions in branches:
+        for branch, conditions in enumerate(branches):
             first = len(self.rules)
             yield (Affine({step: 1}) + (start if is_scan else 0)) * span.stride
             if self._open[-1][1] is not steps:
@@ -119,7 +119,7 @@ class Recurrence:
             if (conditions or not (stop - start).is_size) and state.has_new_names():
                 self._refuse(loop, "a variable that only some steps set is read later")
             for rule in self.rules[first:]:
-                rule.conditions += tuple(conditions)
+                rule.conditions, rule.branch = (*rule.conditions, *conditions), branch
         step.holds = None
         if is_scan:
             self.rules[first_rule:] = along_rows(self.rules[first_rule:], step, self.may_interleave)
