@@ -43,7 +43,7 @@ class _Copier(Mover):
             for k in range(count):
                 start = offset + (weights.lane_starts[k] if members else weights.lane_starts[0] + k * LANES)
                 in_chart = emitter.integer(k).less(left) if members and left else within
-                listed.append(self._run(start, within, used, slot + k * LANES, in_chart))
+                listed.append(_Run(start, within, used, slot + k * LANES, in_chart))
             return listed
 
         def move_some(place: Place, offset: Int) -> None:
@@ -72,9 +72,8 @@ class _Copier(Mover):
         are_dense_doubles = self.sparse.is_zero() & emitter.integer(0).less(weights.memory)
         self._loops(cells, move, (are_dense_doubles, move_doubles) if is_plain else None)
 
-    def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
-        self.emitter.check_bounds(offset, 1, used, self.emitter.integer(0), self.weights.size)
-        return _Run(offset, within, used, slot, in_chart)
+    def _check(self, run: _Run, mask: Int | None) -> None:
+        self.emitter.check_bounds(run.offset, 1, mask, self.emitter.integer(0), self.weights.size)
 
     def _move(self, runs: list[_Run]) -> None:
         (self._copy_out if self.transfer.outward else self._copy_in)(runs)
@@ -102,6 +101,8 @@ class _Copier(Mover):
 
     def _copy_in(self, runs: list[_Run], are_doubles: bool = False) -> None:
         emitter = self.emitter
+        for run in runs:
+            self._check(run, run.used)
         if are_doubles:
             planes = [[emitter.load(self.weights.memory, run.offset, 1) for run in runs]]
         else:
@@ -131,6 +132,7 @@ class _Copier(Mover):
                     value, mask = emitter.where(run.used, rows[k], blank) if rows else blank, run.within
                 elif rows:
                     value, mask = self._combined(emitter.load_run(single, array, offset, run.used), rows[k]), run.used
+                self._check(run, mask)
                 emitter.store(emitter.as_singles(value) if single else value, array, offset, 1, mask)
 
     def _blank(self, runs: list[_Run]) -> None:
@@ -160,7 +162,7 @@ class _GuestCopier(_Copier):
     def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
         if not self.transfer.outward:  # processors do not foresee these short, masked reads
             (self.weights.memory + (offset + _READ_AHEAD) * 8).prefetch()
-        return super()._run(offset, within, used, slot, in_chart)
+        return _Run(offset, within, used, slot, in_chart)
 
     def _guest_row(self, lane: int, indices: list[Int]) -> _Row:
         emitter, (plan, table), last = self.emitter, self.guests[lane], self.transfer.rank - 1
