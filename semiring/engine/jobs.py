@@ -85,20 +85,21 @@ def _cut(
     host, and leaves its key.
     """
     while left:
-        plan, alike, near, apart = plans[left - 1], 0, 0, 0.0
+        plan, alike, near, apart, dearest = plans[left - 1], 0, 0, 0.0, 0
         header = array_at(plan, 1, HEADER)[0]
         while near < LANES and near < left:
             other = array_at(plans[left - 1 - near], 1, HEADER)[0]
             if other.template != header.template:
                 break
             near, alike, apart = near + 1, alike + (other.address == plan), apart + other.alone_cycles
+            dearest = max(dearest, other.together_cycles)
         kind, count, cycles = ALONE, 1, header.alone_cycles
         if not in_lanes:
             cycles = _BEAM_CYCLES_A_CELL * (header.chart_end - header.shared_end)
         elif header.together_cycles < alike * cycles:
             apart -= alike * cycles - header.together_cycles
             kind, count, cycles = TOGETHER, alike, header.together_cycles
-        if in_lanes and len(slots) and alike < LANES and header.together_cycles * toll < apart:
+        if in_lanes and len(slots) and alike < LANES and dearest * toll < apart:
             key[0] = header.template
             for k in range(1, len(key)):
                 key[k] = 0

@@ -1,10 +1,10 @@
-"""Walks a plan's cells once, to find an item that is read before it is complete and the input cells that are used."""
+"""Walks a plan's rules, to find an item that is read before it is complete and the input cells that are used."""
 
 from typing import Any
 
 import numpy as np
 
-from semiring.compilation import brief, inner, lean
+from semiring.compilation import inner, lean
 from semiring.engine.linking import array_at, signed
 from semiring.engine.plan import Plan
 from semiring.engine.records import (
@@ -31,8 +31,9 @@ def check_order(plan: Plan) -> None:
     """Raises BuilderError for an item read too early; otherwise fills in what the plan says of used cells."""
     used = np.zeros(plan.input_cells + 2 * LINE, np.uint8)  # kernels read several vectors' marks at a time
     notes, counter = np.zeros(len(plan.template.stores), _NOTE), np.zeros(MAX_RANK, np.int64)
-    if _walk(plan.address, used, notes, counter, False)[0] >= 0:
-        rule, cell = _walk(plan.address, np.zeros(plan.header["goal_end"], np.uint8), notes, counter, True)
+    sides = np.zeros(len(plan.template.bundles), np.int64)
+    if _walk(plan.address, used, notes, sides, counter, False)[0] >= 0:
+        rule, cell = _walk(plan.address, np.zeros(plan.header["goal_end"], np.uint8), notes, sides, counter, True)
         if rule >= 0:
             written = plan.template.bundles[rule].rule
             assert written
@@ -40,7 +41,7 @@ def check_order(plan: Plan) -> None:
                 f"{item_name(plan, cell)} is read before it is complete: this rule adds to it, "
                 "but it, or an earlier rule or step, has read it"
             )
-    plan.used = used[: plan.shared_cells].copy() if _find_dense(plan.address, used) else used
+    plan.used = used[: plan.shared_cells].copy() if _mark_inputs(plan.address, used, counter) else used
     plan.numbers[_USED] = address(plan.used)
 
 
@@ -61,11 +62,20 @@ def item_name(plan: Plan, cell: int) -> str:
     return f"{name}{indices}" if indices else name
 
 
-@brief
-def _find_dense(plan: int, used: Any) -> bool:
-    """Returns whether all the tables of inputs are."""
+@lean
+def _mark_inputs(plan: int, used: Any, counter: Any) -> bool:
+    """Returns whether all their cells are used."""
     header, all_dense = array_at(plan, 1, HEADER)[0], True
+    rules = array_at(header.rules, header.written_rules, RULE)
     tables = array_at(header.tables, header.table_count, TABLE)
+    references = array_at(header.references, header.reference_count, REFERENCE)
+    for number in range(len(rules)):
+        rule = rules[number]
+        for k in range(1, rule.reference_count):
+            reference = references[rule.references + k]
+            steps = (rule.stop - rule.start) * (tables[reference.table].kind <= MEMBER)
+            for step in range(rule.start, rule.start + (steps if _moves(rule, reference) else steps > 0)):
+                _visit(header, used, rule, reference, step, signed(-1), np.bool_(False), counter)
     for number in range(len(tables)):
         table, dense = tables[number], np.uint8(tables[number].kind <= MEMBER)
         for cell in range(np.uint64(table.base), np.uint64(table.base + table.size * dense)):
@@ -75,9 +85,9 @@ def _find_dense(plan: int, used: Any) -> bool:
 
 
 @lean
-def _walk(plan: int, read: Any, notes: Any, counter: Any, exact: bool) -> tuple[int, int]:
-    """Mark the input cells that are `read`, and note each table of items that may be written after it is read, which
-    takes no time for each edge. Or if `exact`, follow the cells of those suspects.
+def _walk(plan: int, read: Any, notes: Any, sides: Any, counter: Any, exact: bool) -> tuple[int, int]:
+    """Note each table of items that may be written after it is read, which takes no time for each edge or step. Or if
+    `exact`, follow the cells of those suspects, and mark those that are `read`.
 
     Returns (rule, cell) of a write that is, or may be, at fault; or -1.
     """
@@ -92,14 +102,25 @@ def _walk(plan: int, read: Any, notes: Any, counter: Any, exact: bool) -> tuple[
         # A stencil keeps its own order, so all its writes may be taken to come before all its reads.
         for turn in range(1 + rules[first].interleaved):
             writes, reads = turn == 0, turn == rules[first].interleaved
-            for step in range(start, stop):
+            step = start
+            while step < stop:
+                since, until = start, stop
                 for number in range(first, last):
-                    if rules[number].start <= step < rules[number].stop:
-                        if not exact and _may_clash(header, rules[number], step, notes, writes, reads):
-                            suspect = number
-                        clash = _follow(header, rules[number], step, read, notes, counter, exact, writes, reads)
+                    rule = rules[number]
+                    for end in range(2):
+                        change = rule.stop if end else rule.start
+                        since = change if since < change <= step else since
+                        until = change if step < change < until else until
+                    if rule.start <= step < rule.stop and exact:
+                        clash = _follow(header, rule, step, read, notes, counter, writes, reads)
                         if clash >= 0:
                             return number, clash
+                    elif rule.start <= step < rule.stop:
+                        if _may_clash(header, rule, step, notes, sides[number:], writes, reads):
+                            suspect = number
+                # While the same rules run, each interval is linear in the step. So a write that is on the same side
+                # of all reads at the second step and at the last is so in between.
+                step = until - 2 if not exact and since < step < until - 2 else step + 1
         first = last
     return suspect, -1
 
@@ -121,12 +142,15 @@ def _interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[in
 
 
 @inner
-def _may_clash(header: Any, rule: Any, step: int, notes: Any, writes: bool, reads: bool) -> bool:
-    """Note a step's reads. Those of a scan that stay behind its writes count only once it is over."""
+def _may_clash(header: Any, rule: Any, step: int, notes: Any, side: Any, writes: bool, reads: bool) -> bool:
+    """Note a step's reads, and on which `side` of those before it writes. The reads of a scan that stay behind its
+    writes count only once it is over."""
     references = array_at(header.references, header.reference_count, REFERENCE)
     head, is_listed = references[rule.references], signed(rule.first_axis == LISTED)
     note, (low, high) = notes[head.table], _interval(rule, head, step, is_listed)
-    clashes = writes and note.is_read == 1 and low <= note.high and high >= note.low
+    clashes, now = False, signed(low > note.high) - signed(high < note.low)
+    if writes and note.is_read:
+        clashes, side[0] = now == 0 or now == -side[0], now
     for k in range(1, rule.reference_count * reads):
         operand = references[rule.references + k]
         own, (least, most) = notes[operand.table], _interval(rule, operand, step, is_listed)
@@ -135,31 +159,23 @@ def _may_clash(header: Any, rule: Any, step: int, notes: Any, writes: bool, read
         if writes and operand.table == head.table and low <= most and high >= least:
             written, was_read = _interval(rule, head, step, signed(1)), _interval(rule, operand, step, signed(1))
             is_behind = was_read[1] < written[0] if head.strides[0] > 0 else was_read[0] > written[1]
-            clashes |= not (rule.first_axis == SCANNED and operand.strides[0] == head.strides[0] and is_behind)
+            keeps_pace = operand.strides[0] == head.strides[0] and operand.cell_slope == head.cell_slope
+            clashes |= not (rule.first_axis == SCANNED and keeps_pace and is_behind)
     note.is_suspect |= clashes
     return clashes
 
 
 @inner
-def _follow(
-    header: Any, rule: Any, step: int, read: Any, notes: Any, counter: Any, exact: bool, writes: bool, reads: bool
-) -> int:
-    """Mark a step's reads of suspects if `exact`, and else of inputs. Returns a marked cell that it writes, or -1."""
-    references = array_at(header.references, header.reference_count, REFERENCE)
-    tables, numbers = array_at(header.tables, len(notes), TABLE), array_at(header.address, header.size, np.int64)
-    in_turn, is_listed = exact and rule.first_axis == SCANNED, rule.first_axis == LISTED
-    first_axis = signed(in_turn or is_listed)
-    for turn in range(_extent(rule, signed(0), step) if in_turn else 1):
+def _follow(header: Any, rule: Any, step: int, read: Any, notes: Any, counter: Any, writes: bool, reads: bool) -> int:
+    """Mark a step's reads of suspects. Returns a marked cell that it writes, or -1."""
+    references, is_scan = array_at(header.references, header.reference_count, REFERENCE), rule.first_axis == SCANNED
+    for turn in range(-signed(not is_scan), _extent(rule, signed(0), step) * is_scan):
         for k in range((rule.reference_count - 1) * reads, -signed(writes), -1):
             reference = references[rule.references + k]
-            cell = reference.cell + reference.cell_slope * step + reference.strides[0] * turn
-            is_new_input = tables[reference.table].kind <= MEMBER and (step == rule.start or _moves(rule, reference))
-            if notes[reference.table].is_suspect if exact else is_new_input:
-                for entry in range(_extent(rule, signed(0), step) if is_listed else 1):
-                    first = cell + (numbers[reference.strides[0] + entry] if is_listed else 0)
-                    clash = _visit(read, first, rule, reference, step, first_axis, k == 0, counter)
-                    if clash >= 0:
-                        return clash
+            if notes[reference.table].is_suspect:
+                clash = _visit(header, read, rule, reference, step, turn, k == 0, counter)
+                if clash >= 0:
+                    return clash
     return -1
 
 
@@ -173,11 +189,22 @@ def _moves(rule: Any, reference: Any) -> bool:
 
 
 @inner
-def _visit(read: Any, cell: int, rule: Any, reference: Any, step: int, first: int, writing: bool, counter: Any) -> int:
-    """Over the axes from `first` on, mark a reference's cells as read; or, if `writing`, return one that is so marked.
+def _visit(header: Any, read: Any, rule: Any, reference: Any, step: int, turn: int, writing: bool, counter: Any) -> int:
+    """Mark a reference's cells at a step as read; or, if `writing`, return one that is so marked. Unless `turn` is -1,
+    it is the index on the first axis."""
+    numbers, is_listed = array_at(header.address, header.size, np.int64), rule.first_axis == LISTED
+    cell, first_axis = reference.cell + reference.cell_slope * step, signed(is_listed or turn >= 0)
+    for entry in range(_extent(rule, signed(0), step) if is_listed else 1):
+        offset = numbers[reference.strides[0] + entry] if is_listed else reference.strides[0] * turn * first_axis
+        clash = _sweep(read, cell + offset, rule, reference, step, first_axis, writing, counter)
+        if clash >= 0:
+            return clash
+    return -1
 
-    `counter` stays all 0.
-    """
+
+@inner
+def _sweep(read: Any, cell: int, rule: Any, reference: Any, step: int, first: int, writing: bool, counter: Any) -> int:
+    """As `_visit`, over the axes from `first` on. `counter` stays all 0."""
     row_axis, row = -1, 1
     for axis in range(first, rule.axes):
         if reference.strides[axis] == 1:
