@@ -36,31 +36,31 @@ class _Push:
         self.chart, self.shared = (Space(code, code.integer(space)).base for space in (INSIDE, SHARED_INSIDE))
         self.copies = Fields(SEARCH, Fields(CALL, code.call)["search"])["pool"]
 
-    def _runs(self) -> Iterator[tuple[Int, list[Int], list[Int]]]:
-        """Within a loop over the survivors' runs: one's size, and its head's and operands' addresses and strides."""
+    def _fans(self) -> Iterator[tuple[Int, list[Int], list[Int]]]:
+        """Within a loop over the survivors' fans: one's size, and its head's and operands' addresses and strides."""
         code, beams, shared_end = self.code, Fields(BEAMS, self.header["beams"]), self.header["shared_end"]
-        runs, starts, places = beams["runs"], beams["run_starts"], range(self.width + 1)
+        fans, starts, places = beams["fans"], beams["fan_starts"], range(self.width + 1)
         with code.loop(code.integer(0), code.step) as number:
             survivor = code.row.int32(number)
             with code.loop(starts[survivor], starts[survivor + 1]) as row:
-                run = runs + row * (4 * (3 + 2 * self.width))
-                cells, strides = ([run.int32(2 * k + column) for k in places] for column in (1, 2))
+                fan = fans + row * (4 * (3 + 2 * self.width))
+                cells, strides = ([fan.int32(2 * k + column) for k in places] for column in (1, 2))
                 firsts = [code.choose(cell.less(shared_end), self.shared, self.chart) + cell * 8 for cell in cells]
-                yield run.int32(0), firsts, strides
+                yield fan.int32(0), firsts, strides
 
     def emit(self) -> None:
-        for _, firsts, _ in self._runs():  # so that their cache misses overlap
+        for _, firsts, _ in self._fans():  # so that their cache misses overlap
             for first in firsts[1:]:
                 first.prefetch()
-        for run in self._runs():
-            self._run(*run)
+        for fan in self._fans():
+            self._fan(*fan)
 
     def _improve(self, head: Int, scores: Sequence[Any], stride: int) -> None:
         """Operands are added in the written order, as `ChartReader.score_of` adds them."""
         code = self.code
         code.store(code.larger(functools.reduce(code.added, scores), code.load(head, 0, stride)), head, 0, stride)
 
-    def _run(self, count: Int, starts: list[Int], strides: list[Int]) -> None:
+    def _fan(self, count: Int, starts: list[Int], strides: list[Int]) -> None:
         code, zero = self.code, self.code.integer(0)
         is_contiguous = strides[0].equals(1) & functools.reduce(Int.__or__, strides).below(2) & ~count.less(LANES)
         with code.either(is_contiguous) as (in_lanes, one_by_one):

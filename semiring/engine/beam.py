@@ -90,9 +90,9 @@ def beam(search_address: int, plan: int, goal: int, call_address: int) -> None:
         if size > search.room:
             call.problem = NO_ROOM
             return
-        cells, count = (search.stack, count) if beams.runs else (first, size)
+        cells, count = (search.stack, count) if beams.fans else (first, size)
         call_kernel(beams.advance, cells, plan, count, call_address)
-        if beams.runs or size > call.parameter:
+        if beams.fans or size > call.parameter:
             scores = array_at(search.pool, size, np.float64)
             count = _prune(chart, array_at(first, size, np.uint32), call.parameter, kept, scores)
     kept[0] = goal

@@ -1,4 +1,4 @@
-"""All of a plan's edges, one by one, for what cannot run over bundles: Python objects, beams and drawings."""
+"""All of a plan's edges, one by one, for what cannot run over bundles: Python objects and drawings."""
 
 import functools
 from typing import NamedTuple

@@ -111,13 +111,13 @@ def _walk(plan: int, read: Any, notes: Any, sides: Any, counter: Any, exact: boo
                         change = rule.stop if end else rule.start
                         since = change if since < change <= step else since
                         until = change if step < change < until else until
-                    if rule.start <= step < rule.stop and exact:
+                    runs = rule.start <= step < rule.stop
+                    if runs and exact:
                         clash = _follow(header, rule, step, read, notes, counter, writes, reads)
                         if clash >= 0:
                             return number, clash
-                    elif rule.start <= step < rule.stop:
-                        if _may_clash(header, rule, step, notes, sides[number:], writes, reads):
-                            suspect = number
+                    elif runs and _may_clash(header, rule, step, notes, sides[number:], writes, reads):
+                        suspect = number
                 # While the same rules run, each interval is linear in the step. So a write that is on the same side
                 # of all reads at the second step and at the last is so in between.
                 step = until - 2 if not exact and since < step < until - 2 else step + 1
@@ -126,7 +126,7 @@ def _walk(plan: int, read: Any, notes: Any, sides: Any, counter: Any, exact: boo
 
 
 @inner
-def _extent(rule: Any, axis: int, step: int) -> int:
+def extent_at(rule: Any, axis: int, step: int) -> int:
     return rule.extents[2 * axis] + rule.extents[2 * axis + 1] * step
 
 
@@ -136,7 +136,7 @@ def _interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[in
     cell = reference.cell + reference.cell_slope * step
     low, high = cell + reference.least_listed, cell + reference.most_listed
     for axis in range(first_axis, rule.axes):
-        span = reference.strides[axis] * (_extent(rule, axis, step) - 1)
+        span = reference.strides[axis] * (extent_at(rule, axis, step) - 1)
         low, high = low + min(span, 0), high + max(span, 0)
     return low, high
 
@@ -169,7 +169,7 @@ def _may_clash(header: Any, rule: Any, step: int, notes: Any, side: Any, writes:
 def _follow(header: Any, rule: Any, step: int, read: Any, notes: Any, counter: Any, writes: bool, reads: bool) -> int:
     """Mark a step's reads of suspects. Returns a marked cell that it writes, or -1."""
     references, is_scan = array_at(header.references, header.reference_count, REFERENCE), rule.first_axis == SCANNED
-    for turn in range(-signed(not is_scan), _extent(rule, signed(0), step) * is_scan):
+    for turn in range(-signed(not is_scan), extent_at(rule, signed(0), step) * is_scan):
         for k in range((rule.reference_count - 1) * reads, -signed(writes), -1):
             reference = references[rule.references + k]
             if notes[reference.table].is_suspect:
@@ -194,7 +194,7 @@ def _visit(header: Any, read: Any, rule: Any, reference: Any, step: int, turn: i
     it is the index on the first axis."""
     numbers, is_listed = array_at(header.address, header.size, np.int64), rule.first_axis == LISTED
     cell, first_axis = reference.cell + reference.cell_slope * step, signed(is_listed or turn >= 0)
-    for entry in range(_extent(rule, signed(0), step) if is_listed else 1):
+    for entry in range(extent_at(rule, signed(0), step) if is_listed else 1):
         offset = numbers[reference.strides[0] + entry] if is_listed else reference.strides[0] * turn * first_axis
         clash = _sweep(read, cell + offset, rule, reference, step, first_axis, writing, counter)
         if clash >= 0:
@@ -208,7 +208,7 @@ def _sweep(read: Any, cell: int, rule: Any, reference: Any, step: int, first: in
     row_axis, row = -1, 1
     for axis in range(first, rule.axes):
         if reference.strides[axis] == 1:
-            row_axis, row = axis, _extent(rule, axis, step)
+            row_axis, row = axis, extent_at(rule, axis, step)
     while True:
         for own in range(np.uint64(cell), np.uint64(cell + row * writing)):
             if read[own]:
@@ -218,7 +218,7 @@ def _sweep(read: Any, cell: int, rule: Any, reference: Any, step: int, first: in
         axis = rule.axes - 1
         while axis >= first:
             stride = reference.strides[axis]
-            if stride and axis != row_axis and counter[axis] + 1 < _extent(rule, axis, step):
+            if stride and axis != row_axis and counter[axis] + 1 < extent_at(rule, axis, step):
                 counter[axis] += 1
                 cell += stride
                 break

@@ -139,9 +139,17 @@ def test_a_beam_over_rules_is_that_over_their_edges(width):
         grammars.trigram_trellis(normal(6, 5), normal(6, 6, 6)),
         grammars.dependency_trees(normal(7, 7), single_root=False),
         subsets(normal(9)),
+        grammars.alignments(normal(3), np.arange(4 * 6 * 5).reshape(4, 6, 5) % 3, source=(0, 1), target=(0, 2)),
+        grammars.span_trees(normal(5, 6, 3)),
     ):
         edges = Hypergraph.from_networkx(graph.to_networkx())
         assert graph.beam(width).score == pytest.approx(edges.beam(width).score)
+
+
+def test_a_beam_over_a_chain_lists_no_edge_by_itself(monkeypatch):
+    monkeypatch.setenv("SEMIRING_MAX_EDGES", "20000")
+    graph = grammars.tag_sequences(normal(31, 100), normal(100, 100))
+    assert graph.beam(100).output == graph.best().output
 
 
 def test_a_beam_may_have_more_items_than_a_search_has_room_for_at_first():
