@@ -75,7 +75,7 @@ def _mark_inputs(plan: int, used: Any, counter: Any) -> bool:
             reference = references[rule.references + k]
             steps = (rule.stop - rule.start) * (tables[reference.table].kind <= MEMBER)
             for step in range(rule.start, rule.start + (steps if _moves(rule, reference) else steps > 0)):
-                _visit(header, used, rule, reference, step, signed(-1), np.bool_(False), counter)
+                _visit(header, used, rule, reference, step, signed(-1), k == 0, counter)
     for number in range(len(tables)):
         table, dense = tables[number], np.uint8(tables[number].kind <= MEMBER)
         for cell in range(np.uint64(table.base), np.uint64(table.base + table.size * dense)):

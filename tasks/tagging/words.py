@@ -51,9 +51,12 @@ class Words:
         return Words(self.codes, self.spans.take(words, axis=0), self.keys.take(words))
 
 
-def joined_keys(heads: Sequence[str], joint: str, tails: Sequence[str], paired: Array) -> Array:
-    """The key that `Words` gives each head; or, if it is `paired`, the head with the joint and the next tail."""
-    return _joined_keys(*_encoded([heads, tails]), ord(joint), paired)
+def joined_keys(heads: Sequence[str], joint: str, tails: Sequence[str], paired: Array, prefixes: Array) -> Array:
+    """The key that `Words` gives each head; or, if it is `paired`, the head with the joint and the next tail.
+
+    If there are `prefixes`, each head comes after the word with that key, and the joint.
+    """
+    return _joined_keys(*_encoded([heads, tails]), ord(joint), paired, prefixes)
 
 
 def _encoded(sentences: Sequence[Sequence[str]]) -> tuple[Array, Array]:
@@ -98,10 +101,11 @@ def _extended(key: np.uint64, codes: Array, marks: Array, first: Any) -> tuple[n
 
 
 @compiled
-def _joined_keys(codes: Array, marks: Array, joint: int, paired: Array) -> Array:
+def _joined_keys(codes: Array, marks: Array, joint: int, paired: Array, prefixes: Array) -> Array:
     keys, first = np.empty(len(paired), np.uint64), np.int64(0)
     for head in range(len(keys)):
-        keys[head], first = _extended(SEED, codes, marks, first)
+        start = mix(~prefixes[head], np.uint64(joint)) if len(prefixes) else SEED
+        keys[head], first = _extended(start, codes, marks, first)
     for head, key in enumerate(keys):
         if paired[head]:
             key, first = _extended(mix(key, np.uint64(joint)), codes, marks, first)

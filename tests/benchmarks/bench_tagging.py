@@ -91,6 +91,12 @@ def usual_features(words):
     return tokens
 
 
+def nested_features(token):
+    """The same, with the word's own in one dict, its neighbours' in another, and its affixes in a list."""
+    own, near = ({name: token[name] for name in token if name[0] in firsts} for firsts in ("wl", "+-"))
+    return {"bias": 1.0, "own": own, "near": near, "affixes": [name + token[name] for name in token if name[0] in "sp"]}
+
+
 def python_crfsuite(sentences):
     import pycrfsuite
 
@@ -205,6 +211,11 @@ def estimator():
     yield speed_row("The estimator's `predict_single`", times[0] / 500, times[1] / 500, "sklearn-crfsuite")
     times = side_by_side(*(functools.partial(model.predict_marginals, X[:500]) for model in models), rounds=2)
     yield speed_row("The estimator's `predict_marginals`", *times, "sklearn-crfsuite")
+    nested = [list(map(nested_features, sequence)) for sequence in X[:1000]]
+    for model in models:
+        model.set_params(max_iterations=5).fit(nested, y[:1000])
+    times = side_by_side(*(functools.partial(model.predict, nested) for model in models), rounds=2)
+    yield speed_row("The estimator's `predict`, on nested dicts and lists", *times, "sklearn-crfsuite", 1)
 
 
 @benchmark

@@ -112,7 +112,8 @@ def test_every_form_of_features_names_the_same_attributes():
 
 NAMES = st.text("a:\0é1", max_size=3)
 VALUES = NAMES | st.sampled_from([True, False, 1, 0, 2, -0.5, np.True_, np.float32(3), np.str_("1"), b"1", ["a"]])
-ITEMS = st.lists(st.dictionaries(NAMES, VALUES, max_size=4) | st.lists(NAMES | st.just(b"a"), max_size=3), max_size=4)
+NESTED = st.recursive(VALUES | st.sets(NAMES, max_size=2), lambda inner: st.dictionaries(NAMES, inner, max_size=3))
+ITEMS = st.lists(st.dictionaries(NAMES, NESTED, max_size=4) | st.lists(NAMES | st.just(b"a"), max_size=3), max_size=4)
 
 
 @given(ITEMS, ITEMS)
