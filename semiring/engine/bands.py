@@ -25,7 +25,9 @@ def find_bands(bundles: list["Bundle"], promised: Collection[str]) -> None:
     """A table that `exactly_one` is `promised` of is rescaled by whole rows, in one loop, and so stays as it is."""
     for steps, group in itertools.groupby(bundles, lambda bundle: bundle.steps):
         loop = list(group)
-        widens = steps and any(steps.step in size.terms for own in loop if own.scanned for size in own.axes.values())
+        widens = steps and any(
+            steps.step in size.terms for own in filter(_is_serial, loop) for size in own.axes.values()
+        )
         if steps and widens and not any(bundle.head.store.name in promised for bundle in loop):
             # Each branch has later steps than the one before, so it may be a loop of its own, and then a stencil.
             for _, branch in itertools.groupby(loop, lambda bundle: bundle.rule and bundle.rule.branch):
@@ -33,6 +35,10 @@ def find_bands(bundles: list["Bundle"], promised: Collection[str]) -> None:
                 for bundle in branch:
                     bundle.steps = own_steps
     _narrow_tables(bundles, promised)
+
+
+def _is_serial(bundle: "Bundle") -> bool:
+    return bundle.scanned or bundle.interleaved
 
 
 def _narrow_tables(bundles: list["Bundle"], promised: Collection[str]) -> None:
@@ -72,7 +78,7 @@ def _pays(uses: list[_Use], slope: int, row: Affine) -> bool:
     if not reached or not row.terms:
         return False
     low, high = min(reached), max(reached)
-    least = max(2 * (high - low), 0 if any(bundle.scanned for bundle, _ in uses) else _LEAST_ROW)
+    least = max(2 * (high - low), 0 if any(_is_serial(bundle) for bundle, _ in uses) else _LEAST_ROW)
     return row >= least and all(end - low < row and high - end < row for end in ends)
 
 

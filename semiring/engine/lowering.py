@@ -136,6 +136,10 @@ class Bundle:
     def scanned(self) -> bool:
         return bool(self.rule and self.rule.scanned)
 
+    @property
+    def interleaved(self) -> bool:
+        return bool(self.rule and self.rule.interleaved)
+
 
 class Part(NamedTuple):
     phase: int
@@ -165,7 +169,7 @@ class Lowered:
     @property
     def interleaved(self) -> set[Steps | None]:
         """The loops that can run only as stencils."""
-        return {bundle.steps for bundle in self.written if bundle.rule and bundle.rule.interleaved}
+        return {bundle.steps for bundle in self.written if bundle.interleaved}
 
     @property
     def bundles(self) -> list[Bundle]:

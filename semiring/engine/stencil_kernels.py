@@ -3,7 +3,7 @@
 A point is (down, across): the first and the last coordinate of a cell, each negated if the kernel goes against it.
 Each term reaches a rectangle of points, or in a band a trapezoid, whose columns are told as they would be in row 0.
 The *interior* has every wide term and no narrow one, and is run in tiles. The *border* around it is run cell by cell,
-with a test for each term.
+with a test for each term. An edge that slants has no border; the ends of the tiles take in what overhangs it.
 
 Its row has 1 to clear the border and do no more; then for each term where its rule is, and the space and the
 reference of its head and of each factor; and then the reference of each obstacle.
@@ -11,6 +11,7 @@ reference of its head and of each factor; and then the reference of each obstacl
 
 import functools
 import itertools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -57,6 +58,8 @@ class Term(NamedTuple):
     """How a point moves with the step, and with that axis."""
     drift: int
     """How far across the point with index 0 on that axis moves from one row to the next."""
+    overhangs: tuple[int, int]
+    """How many points it reaches before a row of the interior, and after it, at an edge that slants."""
     narrow_side: int | None
     sources: tuple[Factor | Neighbour, ...]
 
@@ -93,6 +96,15 @@ class _Range(NamedTuple):
     @property
     def has_any(self) -> Int:
         return self.start.less(self.stop)
+
+
+class _Point(NamedTuple):
+    """In a tile."""
+
+    row: int
+    column: int
+    outside: tuple[int, int]
+    """How far it is before its row of the interior, and after it."""
 
 
 class _View(NamedTuple):
@@ -135,6 +147,7 @@ class _Stencil:
                 ]
             )
         self.wide = [pair for pair in zip(grid.terms, self.sources, strict=True) if pair[0].narrow_side is None]
+        self.overhangs = [max([0, *(term.overhangs[side] for term, _ in self.wide)]) for side in range(2)]
         self.whole = self._bounding_box()
         self.interior = self._find_interior()
 
@@ -215,8 +228,8 @@ class _Stencil:
             code.leave()
         borders: list[tuple[Int | int, ...]] = [
             (rows.start, inner_rows.start, *columns, left, right),
-            (*inner_rows, columns.start, inner_columns.start, left, left),
-            (*inner_rows, inner_columns.stop, columns.stop, right, right),
+            (*inner_rows, inner_columns.start if left else columns.start, inner_columns.start, 0, 0),
+            (*inner_rows, inner_columns.stop, inner_columns.stop if right else columns.stop, 0, 0),
             (inner_rows.stop, rows.stop, *columns, left, right),
         ]
         with code.loop(code.integer(0), code.integer(len(borders))) as number:
@@ -259,35 +272,42 @@ class _Stencil:
                 head.space.store(stored, *head.access(head.row(down), across))
 
     def _run_interior(self) -> None:
-        """In strips of a tile's height, or of one row where there is no room for that."""
+        """In strips of a tile's height, or of one row where there is no room for that, or else point by point."""
         code, (rows, columns), slants = self.code, self.interior, self.grid.slants
         reached, again = Slot(code, rows.start), code.place(code.label())
+        down = reached.get()
+        own = columns.in_row(down, slants)
         for height in dict.fromkeys((self.grid.tile[DOWN], 1)):
             # Each row lags a point behind the one above, so that none waits for another. A wave has a point of each.
-            down, lags = reached.get(), [[row * (1 + slant) for row in range(height)] for slant in slants]
-            waves = columns.in_row(down, slants)
-            waves = _Range(waves.start + max(lags[0]), waves.stop + min(lags[1]))
+            starts, stops = ([row * (1 + slant) for row in range(height)] for slant in slants)
+            waves = _Range(own.start + max(starts), own.stop + min(stops))
             with code.when((down + height - 1).less(rows.stop) & ~waves.stop.less(waves.start)):
-                self._run_strip(
-                    down, waves, [lag - max(lags[0]) for lag in lags[0]], [lag - min(lags[1]) for lag in lags[1]]
-                )
+                self._run_strip(down, waves, [lag - max(starts) for lag in starts], [lag - min(stops) for lag in stops])
                 reached.set(down + height)
+                code.jump(again)
+        if any(self.overhangs):
+            with code.when(down.less(rows.stop)):
+                with code.loop(own.start - self.overhangs[0], own.stop + self.overhangs[1]) as across:
+                    self._run_point(down, across)
+                reached.set(down + 1)
                 code.jump(again)
 
     def _run_strip(self, down: Int, waves: _Range, starts: list[int], stops: list[int]) -> None:
         """All its rows have the `waves`. Each starts and stops so many waves from where those do."""
-        rows = range(len(starts))
+        rows, (before, after) = range(len(starts)), self.overhangs
         views = [source for term, sources in self.wide for source in (*sources, (self.layers[term.layer][0], 0, 0))]
         anchors = {_row_key(view, row - up): view for view, up, _ in views for row in rows}
         run = functools.partial(self._run_tile, {key: v.row(down + key[1]).opaque() for key, v in anchors.items()})
-        run(waves.start, [(row, wave - row) for wave in range(min(starts), 0) for row in rows if wave >= starts[row]])
+        early = range(min(starts) - before, 0)
+        run(waves.start, [_Point(row, wave - row, (starts[row] - wave, 0)) for wave in early for row in rows])
         reached = [waves.start]
         for count in dict.fromkeys((self.grid.tile[ACROSS], 1)):
             with self.code.loop(reached[-1], waves.stop - (count - 1), count, reached) as across:
-                run(across, [(row, wave - row) for wave in range(count) for row in rows])
-        run(waves.stop, [(row, wave - row) for wave in range(max(stops)) for row in rows if wave < stops[row]])
+                run(across, [_Point(row, wave - row, (0, 0)) for wave in range(count) for row in rows])
+        late = range(max(stops) + after)
+        run(waves.stop, [_Point(row, wave - row, (0, wave + 1 - stops[row])) for wave in late for row in rows])
 
-    def _run_tile(self, anchors: dict[tuple[int, int], Int], across: Int, points: list[tuple[int, int]]) -> None:
+    def _run_tile(self, anchors: dict[tuple[int, int], Int], across: Int, points: list[_Point]) -> None:
         known: dict[tuple[int, ...], Value] = {}
 
         def value(view: _View, row: int, column: int) -> Value:
@@ -296,8 +316,9 @@ class _Stencil:
                 known[key] = view.space.load(self.planes, *view.access(anchors[key[:2]], across + column))
             return known[key]
 
-        for row, column in points:
-            for layer, own in itertools.groupby(self.wide, lambda pair: pair[0].layer):
+        for row, column, outside in points:
+            reaching = (pair for pair in self.wide if all(map(operator.ge, pair[0].overhangs, outside)))
+            for layer, own in itertools.groupby(reaching, lambda pair: pair[0].layer):
                 head = self.layers[layer][0]
                 total = None if self.grid.assigns[layer] else value(head, row, column)
                 for _, sources in own:

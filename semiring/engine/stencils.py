@@ -19,7 +19,7 @@ from semiring.engine.template import Template
 from semiring.language.affine import Affine, Variable
 
 _NARROW = 2  # rows or columns, up to which a rule is part of the border
-_MOST_TERMS, _STEEPEST = 24, 2
+_MOST_TERMS, _STEEPEST, _LONGEST_OVERHANG = 24, 2, 4
 _TILES = {24: (5, 8), 72: (3, 4), math.inf: (2, 1)}
 """(rows, columns), by the most operations in a point. Dear ones need the registers, and hide their own waits."""
 
@@ -111,7 +111,8 @@ class _Finder:
         self.constants: dict[object, int] = {}
         self.gaps = {(job, use): gap for job in jobs for use in job.sources if (gap := self._gap(job, use))}
         signs = [{gap[side] < 0 for gap in self.gaps.values() if gap[side]} for side in (DOWN, ACROSS)]
-        _require(all(len(own) < 2 for own in signs) and any(_narrow_side(job) is None for job in jobs))
+        is_worth_it = any(_narrow_side(job) is None or job.bundle.interleaved for job in jobs)
+        _require(all(len(own) < 2 for own in signs) and is_worth_it)
         self.ways = [-1 if own == {False} else 1 for own in signs]
         """Which way the kernel goes along the first coordinate, and along the last."""
         order = graphlib.TopologicalSorter[_Layer]({layer: [] for layer in self.layers})
@@ -134,7 +135,12 @@ class _Finder:
     def stencil(self, earlier: list[Job], closing: Collection[Bundle]) -> Stencil:
         wide, assigned = {job.head.reference.store for job in self.jobs if _narrow_side(job) is None}, set()
         obstacles: list[tuple[Job, int]] = []
-        terms, slants = tuple(map(self._term, self.jobs)), self._slants()
+        (left, before), (right, after) = self._edge(0), self._edge(1)
+        if any(slants := (left, right)):
+            # The way back through a band is no quicker as a stencil, and slow to compile.
+            _require(self.jobs[0].bundle.interleaved or not self.jobs[0].backward)
+            _require(all(_narrow_side(job) != ACROSS for job in self.jobs))
+        terms = tuple(self._term(job, (before[job], after[job])) for job in self.jobs)
         for store, outside in dict.fromkeys(layer[:2] for layer in self.layers if not layer[2] and layer[0] in wide):
             # What was added to a table before must stay, so it has to lie in rows or columns of the border.
             writers = [
@@ -161,19 +167,19 @@ class _Finder:
         columns += [self._position(job, job.head) for job, _ in obstacles]
         return Stencil(self.jobs, grid, columns, assigned)
 
-    def _slants(self) -> tuple[int, int]:
-        """Of the first point of a row, and of the last. No border may lie along an edge that slants."""
-        slants = []
-        for ends in zip(*map(self._ends, self.jobs), strict=True):
-            slopes = {
-                _slopes(job, end)[DOWN] * self._signs(job)[DOWN] for job, end in zip(self.jobs, ends, strict=True)
-            }
-            slants.append(slant := slopes.pop())
-            _require(not slopes and abs(slant) <= _STEEPEST)
-            for job, end in zip(self.jobs, ends, strict=True) if slant else ():
-                is_level = job.head.reference.coordinates[0].is_same(self.jobs[0].head.reference.coordinates[0])
-                _require(is_level and end.is_same(ends[0]) and _narrow_side(job) != ACROSS)
-        return slants[0], slants[1]
+    def _edge(self, side: int) -> tuple[int, dict[Job, int]]:
+        """Of the first points of rows, or of the last: their slant, and if they have one, each job's `overhangs`."""
+        ends, slants = {job: self._ends(job)[side] for job in self.jobs}, set()
+        for job, end in ends.items():
+            slants.add(slant := _slopes(job, end)[DOWN] * self._signs(job)[DOWN])
+            ends[job] = (end - job.head.reference.coordinates[0] * (slant * self.ways[DOWN])) * (1 if side else -1)
+        _require(len(slants) == 1 and abs(slant) <= _STEEPEST)
+        if not slant:
+            return 0, dict.fromkeys(ends, 0)
+        gaps = {job: end - ends[self.jobs[0]] for job, end in ends.items()}
+        _require(not any(gap.terms or abs(gap.constant) > _LONGEST_OVERHANG for gap in gaps.values()))
+        least = min((gap.constant for job, gap in gaps.items() if _narrow_side(job) is None), default=0)
+        return slant, {job: gap.constant - least for job, gap in gaps.items()}
 
     def _ends(self, job: Job) -> list[Affine]:
         """How far across are the first and the last point that it reaches at a step."""
@@ -190,7 +196,7 @@ class _Finder:
         _require(abs(down) == 1 and abs(across) == bool(_variables(job)[ACROSS]) and not sideways)
         return down * self.ways[DOWN], (across or 1) * self.ways[ACROSS]
 
-    def _term(self, job: Job) -> Term:
+    def _term(self, job: Job, overhangs: tuple[int, int]) -> Term:
         head, axis, signs = job.head.reference, _variables(job)[ACROSS], self._signs(job)
         drift = _slopes(job, head.upright[-1])[DOWN] * self.ways[ACROSS] * signs[DOWN]
 
@@ -211,6 +217,7 @@ class _Finder:
             list(job.bundle.axes).index(axis) if axis else None,
             signs,
             drift,
+            overhangs,
             _narrow_side(job),
             tuple(map(source, job.sources)),
         )

@@ -16,7 +16,8 @@ def random_band(seed):
     moves = [(0, 0, 0, 1, 0), (0, 0, 1, slope, 1)]
     for layer in range(layers):
         moves += [(layer, 0, 1, int(random.integers(3)), int(random.integers(4))) for _ in range(random.integers(1, 3))]
-    moves += [(0, 1, 1, 1, 0)] * (layers - 1)
+    moves += [(0, 1, int(random.integers(2)), 1, 0)] * (layers - 1)
+    moves += [(1, 0, 0, 1, 2)] * (layers - 1) * int(random.integers(2))  # so rules may have to take turns
 
     def made(banded):
         @semiring.builder(x="batch n+1 m+1", a="batch n+1", b="batch m+1", pair="3 3", lengths="n m")
@@ -66,7 +67,7 @@ def check_band(seed, batches):
         assert graph.best().cells == wanted.best().cells
 
 
-@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("seed", [0, 47])
 def test_a_band_is_the_whole_grid_with_the_rest_forbidden(seed):
     check_band(seed, [[0], [3], [41], [30] * 4 + [29] * 8 + [2]])
 
