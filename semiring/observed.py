@@ -8,7 +8,6 @@ output does, when its marks have the same total. Two Viterbi passes give the lea
 import contextlib
 import itertools
 import math
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +16,6 @@ import numpy as np
 from semiring.constraints import indicator, keeping, of_others, own_inputs, with_each_of, with_every_input
 from semiring.derivations import Cells
 from semiring.engine.marking import LEAST_MARK
-from semiring.engine.plan import Plan
 from semiring.errors import CycleError, InexpressibleError, SemiringError
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
 from semiring.outputs import Listing, Output
@@ -25,8 +23,6 @@ from semiring.runs import starts_of
 from semiring.scaling import scaled_marginals
 from semiring.tallies import Tally
 from semiring.unique import Rows, can_list, only_derivations
-
-_KEYS: "weakref.WeakKeyDictionary[Plan, np.ndarray | None]" = weakref.WeakKeyDictionary()
 
 
 class _Uses(NamedTuple):
@@ -54,7 +50,7 @@ class _Narrowed(NamedTuple):
 
 
 def given(graph: Hypergraph, output: Any) -> Hypergraph:
-    outputs, reader = _outputs(graph, output), graph._reader
+    outputs, reader = list(_outputs(graph, output)), graph._reader
     if reader is not None and not isinstance(reader, Listing | Output):
         raise SemiringError("this hypergraph's output has no way back to cells; give it semiring.Output(read, cells)")
     narrowed, ordered = _narrow(graph, outputs, requires=True)
@@ -77,12 +73,7 @@ def given(graph: Hypergraph, output: Any) -> Hypergraph:
 
 def scored(graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> "Scored | _OneEach":
     """`names` are the inputs whose gradient will be wanted."""
-    batch, listing = graph._batch, graph._reader
-    outputs = (
-        output
-        if isinstance(output, np.ndarray) and graph.is_batch and len(output) == graph.size
-        else _outputs(graph, output)
-    )
+    batch, listing, outputs = graph._batch, graph._reader, _outputs(graph, output)
     if isinstance(listing, Listing) and graph.size and graph._follows_its_rules and can_list(batch, listing):
         keys = _joined_keys(graph, listing) if listing.hidden_axes else None
         tally = only_derivations(batch, listing, outputs, keys) if keys or not listing.hidden_axes else None
@@ -92,15 +83,15 @@ def scored(graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> "Scored
 
 
 def _joined_keys(graph: Hypergraph, listing: Listing) -> Rows | None:
-    batch = graph._batch
-    if known := batch.derived.get(_joined_keys):
+    if known := graph._batch.derived.get(_joined_keys):
         return known
-    keys = [own for own in _fixed_keys(graph, listing) if own is not None]
+    by_rules = _keys_by_rules(graph, listing)
+    keys = by_rules or [own for own in _keys_in_use(graph, listing) if own is not None]
     if len(keys) < graph.size:
         return None
     joined = starts_of(list(map(len, keys))), np.concatenate(keys)
-    if all(_KEYS.get(plan) is not None for plan in batch.layout.plans):  # so they hold whatever the weights are
-        batch.derived[_joined_keys] = joined
+    if by_rules:  # so they hold whatever the weights are
+        graph._batch.derived[_joined_keys] = joined
     return joined
 
 
@@ -120,7 +111,7 @@ class Scored:
 
     def __init__(self, graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> None:
         """`names` are the inputs whose gradient will be wanted."""
-        self._graph, outputs = graph, _outputs(graph, output)
+        self._graph, outputs = graph, list(_outputs(graph, output))
         narrowed, ordered = _narrow(graph, outputs)
         self._narrowed, self._settled, self._outputs = narrowed.graph, narrowed.exact & ordered, outputs
         self._names, self._posterior = names, Posterior(0.0, {})
@@ -173,11 +164,26 @@ def _enumerated(narrowed: _Narrowed, output: Any) -> Iterator[tuple[float, Cells
             yield math.fsum(inputs[name][cell] for name in inputs for cell in found.cells[name]), found.cells
 
 
-def _outputs(graph: Hypergraph, output: Any) -> list[Any]:
-    outputs = list(output) if graph.is_batch else [output]
+def _outputs(graph: Hypergraph, output: Any) -> Any:
+    """A list, or an array with a row for each member."""
+    outputs: Any = output if graph.is_batch else [output]
+    outputs = outputs if isinstance(outputs, np.ndarray) else list(outputs)
     if len(outputs) != graph.size:
         raise SemiringError(f"a batch of {graph.size} needs as many outputs, not {len(outputs)}")
-    return outputs
+    may_be_padded = isinstance(outputs, np.ndarray) and outputs.ndim > 1 and outputs.dtype.kind in "iu" and outputs.size
+    return _unpadded(graph, graph._reader, outputs) if may_be_padded and isinstance(graph._reader, Listing) else outputs
+
+
+def _unpadded(graph: Hypergraph, listing: Listing, outputs: np.ndarray) -> Any:
+    """Where lengths fix how long a member's list is, its padding may hold anything. Otherwise that is negative."""
+    is_cut = graph._arguments.get("lengths") is not None or graph._batch.starts
+    if is_cut and listing.hidden_axes and (keys := _keys_by_rules(graph, listing)):
+        return [row[: len(own)] for row, own in zip(outputs, keys, strict=True)]
+    if outputs[:, -1].min() >= 0:
+        return outputs
+    is_entry = (outputs >= 0).reshape(*outputs.shape[:2], -1).all(axis=2)
+    sizes = (is_entry * np.arange(1, outputs.shape[1] + 1)).max(axis=1)
+    return [row[:size] for row, size in zip(outputs, sizes.tolist(), strict=True)]
 
 
 def _member(graph: Hypergraph, member: int) -> Hypergraph:
@@ -288,7 +294,7 @@ def _cell_uses(graph: Hypergraph, cells: Cells) -> dict[str, _Uses]:
 
 def _listed_uses(graph: Hypergraph, listing: Listing, outputs: list[Any]) -> tuple[list[Any], np.ndarray]:
     name, axes, hidden = listing.input, listing.value_axes, listing.hidden_axes
-    keys = _fixed_keys(graph, listing) if hidden else [None] * graph.size
+    keys = _keys_by_rules(graph, listing) or _keys_in_use(graph, listing) if hidden else [None] * graph.size
     told: list[dict[str, _Uses] | None] = []
     for output, own_keys in zip(outputs, keys, strict=True):
         indices = None if output is None else _indices(output, len(axes), name)
@@ -300,23 +306,21 @@ def _listed_uses(graph: Hypergraph, listing: Listing, outputs: list[Any]) -> tup
     return told, np.array([own is not None or (listing.key is not None and not hidden) for own in keys], bool)
 
 
-def _fixed_keys(graph: Hypergraph, listing: Listing) -> list[np.ndarray | None]:
-    """For each member, the hidden indices of its list in order, if they are the same in every derivation.
-
-    Usually the rules alone fix them, whatever the weights forbid, and then they are found once for each length.
-    """
+def _keys_by_rules(graph: Hypergraph, listing: Listing) -> list[np.ndarray]:
+    """As `_keys_in_use`, if the rules alone fix them, as is usual; they are then found once for each length."""
     layout = graph._batch.layout
-    if graph._follows_its_rules and not layout.keys and not layout.template.edge_width:
-        plans = layout.member_plans
-        if not all(plan in _KEYS for plan in plans):
-            free = graph.reweighted(**{name: np.zeros(scores.shape) for name, scores in graph.inputs.items()})
-            _KEYS.update(zip(plans, _keys_in_use(free, listing), strict=True))
-        if all(_KEYS[plan] is not None for plan in plans):
-            return [_KEYS[plan] for plan in plans]
-    return _keys_in_use(graph, listing)
+    if not graph._follows_its_rules or layout.keys or layout.template.edge_width:
+        return []
+    if any(plan.listed_keys is ... for plan in layout.member_plans):
+        free = graph.reweighted(**{name: np.zeros(scores.shape) for name, scores in graph.inputs.items()})
+        for plan, keys in zip(layout.member_plans, _keys_in_use(free, listing), strict=True):
+            plan.listed_keys = keys
+    known = [plan.listed_keys for plan in layout.member_plans if plan.listed_keys is not None]
+    return known if len(known) == layout.size else []
 
 
 def _keys_in_use(graph: Hypergraph, listing: Listing) -> list[np.ndarray | None]:
+    """For each member, the hidden indices of its list in order, if they are the same in every derivation."""
     name, hidden = listing.input, listing.hidden_axes
     if listing.key not in (*hidden, tuple(hidden)):
         return [None] * graph.size

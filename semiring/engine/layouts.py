@@ -9,7 +9,6 @@ from semiring.engine.jobs import Job, jobs_of
 from semiring.engine.plan import Plan
 from semiring.engine.records import MEMBER, address
 from semiring.engine.shelves import Shelf
-from semiring.engine.template import Template
 
 
 class Layout:
@@ -31,9 +30,10 @@ class Layout:
         """By address: its own, and maybe others."""
         self.addresses = address(order), address(own_plans)
         self.template, self.goal_count = longest.template, longest.goal_count
-        self.keys, self.looked_up = self.template.keys, self.template.looked_up
-        for template in self.templates if shelf and shelf.differs_in_keys else ():
+        self.keys, self.looked_up, self.banded = self.template.roles
+        for template in {plan.template for plan in self.plans} if shelf and shelf.differs_in_roles else ():
             self.keys, self.looked_up = self.keys | template.keys, self.looked_up | template.looked_up
+            self.banded = self.banded | template.banded
         ranks = self.template.input_ranks
         self.weights = {name: (number, ranks[name]) for number, name in enumerate(ranks) if name not in self.keys}
         """The number and the rank of each input of weights, given or not."""
@@ -45,10 +45,6 @@ class Layout:
         if not self.shelf:
             return {self.longest: self.size}
         return {self.known_plans[plan]: count for plan, count in Counter(self.own_plans.tolist()).items()}
-
-    @property
-    def templates(self) -> set[Template]:
-        return {plan.template for plan in self.plans}
 
     @functools.cached_property
     def member_plans(self) -> list[Plan]:

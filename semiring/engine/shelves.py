@@ -25,8 +25,8 @@ class Shelf:
         self.plans: dict[int, Plan] = {}
         """By address."""
         self._templates: dict[int, Template] = {}
-        self.differs_in_keys = False
-        """Whether its templates disagree on which inputs are keys, or are looked up."""
+        self.differs_in_roles = False
+        """Whether its templates disagree on those of their inputs."""
 
     def addresses(self, lengths: np.ndarray, order: np.ndarray) -> np.ndarray:
         """Of the own plans of these members."""
@@ -52,8 +52,7 @@ class Shelf:
 
     def _keep(self, plan: Plan) -> None:
         self.plans[plan.address], self._templates[id(plan.template)] = plan, plan.template
-        own, first = plan.template, next(iter(self._templates.values()))
-        self.differs_in_keys |= (own.keys, own.looked_up) != (first.keys, first.looked_up)
+        self.differs_in_roles |= plan.template.roles != next(iter(self._templates.values())).roles
 
 
 @inner

@@ -59,6 +59,11 @@ class Template:
         self._at_step_0, self.slopes = rows[:, : self._step].copy(), rows[:, self._step :].copy()
         self._positions, self._linear_rows = np.array(list(self._linear.items())).T.copy()
 
+    @property
+    def roles(self) -> tuple[set[str], set[str], set[str]]:
+        """The inputs that are keys, those that keys look up, and those of which only a band is stored."""
+        return self.keys, self.looked_up, self.banded
+
     def position(self, record: np.dtype[np.void], number: int, name: str) -> int:
         """Where in a plan's numbers a field is."""
         return self.sections[record][0] + number * record.itemsize // 8 + records.position(record, name)

@@ -59,3 +59,16 @@ def test_a_bad_cell_in_an_output_is_named(bad):
     arc[1, 2] = bad
     with pytest.raises(semiring.SemiringError, match=r"arc\[1, 2\]"):
         grammars.dependency_trees(arc).score([0, 1])
+
+
+@pytest.mark.parametrize(("model", "padding"), [("tags", 0), ("tags", -100), ("heads", 1), ("spans", -1)])
+def test_outputs_may_be_one_padded_array(model, padding):
+    graph = graph_of(model, LENGTHS["mixed"])
+    best = graph.best()
+    padded = np.full((graph.size, 13, *np.shape(best.output[0][0])), padding)
+    for row, output in zip(padded, best.output, strict=True):
+        row[: len(output)] = output
+    assert graph.score(padded) == pytest.approx(best.score)
+    assert graph.given(padded).log_partition() == pytest.approx(best.score)
+    padded[3, 0] = -1
+    assert np.flatnonzero(graph.score(padded) == -np.inf).tolist() == [3]
