@@ -141,7 +141,10 @@ class Best:
         owners, members = self._found.owners, self._found.members
         if owners.tobytes() == np.arange(members).tobytes():
             return values
-        return list(map(dict(zip(owners.tolist(), values, strict=True)).get, range(members)))
+        placed: list[Any] = [None] * members
+        for owner, value in zip(owners.tolist(), values, strict=True):
+            placed[owner] = value
+        return placed
 
     @property
     def output(self) -> Any:

@@ -213,7 +213,7 @@ class _Stencil:
             box[side] = _Range(
                 code.choose(cuts & is_early, obstacle.stop, start), code.choose(cuts & ~is_early, obstacle.start, stop)
             )
-        exists = box[DOWN].has_any if any(grid.slants) else box[DOWN].has_any & box[ACROSS].has_any
+        exists = box[DOWN].has_any if grid.slants[0] != grid.slants[1] else box[DOWN].has_any & box[ACROSS].has_any
         return [
             _Range(*(code.choose(exists, end, whole.stop) for end in own))
             for own, whole in zip(box, self.whole, strict=True)
@@ -244,10 +244,10 @@ class _Stencil:
     def _clear_border(self, layer: _View, table: Fields) -> None:
         """That is all between one row of the interior and the next."""
         code, (rows, columns) = self.code, self.interior
-        corner = layer.origin
-        for (start, stop), stride in zip(self.interior, (layer.down, layer.across), strict=True):
+        corner, down = layer.origin, code.integer(self.grid.slants[0]) * layer.across + layer.down
+        for (start, stop), stride in zip(self.interior, (down, layer.across), strict=True):
             corner += code.least(start * stride, (stop - 1) * stride)
-        count, pitch = rows.stop - rows.start, table["strides", 0]
+        count, pitch = rows.stop - rows.start, down * self.grid.ways[DOWN]
         with code.loop(code.integer(0), count + 1) as row:
             start = code.choose(row.is_zero(), table["base"], corner + (row - 1) * pitch + columns.stop - columns.start)
             stop = code.choose(row.equals(count), table["base"] + table["size"], corner + row * pitch)
@@ -320,7 +320,7 @@ class _Stencil:
             reaching = (pair for pair in self.wide if all(map(operator.ge, pair[0].overhangs, outside)))
             for layer, own in itertools.groupby(reaching, lambda pair: pair[0].layer):
                 head = self.layers[layer][0]
-                total = None if self.grid.assigns[layer] else value(head, row, column)
+                total = None if self.grid.assigns[layer] and max(outside) <= 0 else value(head, row, column)
                 for _, sources in own:
                     total = self._sum([value(view, row - up, column - back) for view, up, back in sources], total)
                 assert total

@@ -144,10 +144,17 @@ class _Finder:
         for store, outside in dict.fromkeys(layer[:2] for layer in self.layers if not layer[2] and layer[0] in wide):
             # What was added to a table before must stay, so it has to lie in rows or columns of the border.
             writers = [
-                (job, _fixed_side(job.head.reference)) for job in earlier if _table(job.head) == (store, outside)
+                (job, _fixed_side(job.head.reference))
+                for job in earlier
+                if _table(job.head) == (store, outside) and not (left and self._has_other_rows(job))
             ]
             fixed = [(job, side) for job, side in writers if side is not None and job.bundle not in closing]
-            if fixed == writers and not (any(slants) or store.slope):
+            if (
+                fixed == writers
+                and left == right
+                and (left or not store.slope)
+                and not (left and ACROSS in dict(fixed).values())
+            ):
                 assigned.add(store)
                 obstacles += fixed
         _require(all(job.head.reference.store in assigned for job in self.jobs if job.assigns))
@@ -166,6 +173,11 @@ class _Finder:
         columns = [column for job in self.jobs for column in self._columns(job)]
         columns += [self._position(job, job.head) for job, _ in obstacles]
         return Stencil(self.jobs, grid, columns, assigned)
+
+    def _has_other_rows(self, job: Job) -> bool:
+        """Whether it is of another branch of the same loop, and its head is level with all of these."""
+        row = job.head.reference.coordinates[0]
+        return all(row.is_same(own.head.reference.coordinates[0]) for own in self.jobs)
 
     def _edge(self, side: int) -> tuple[int, dict[Job, int]]:
         """Of the first points of rows, or of the last: their slant, and if they have one, each job's `overhangs`."""

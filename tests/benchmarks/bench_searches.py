@@ -13,7 +13,7 @@ import grammars
 from tests.benchmarks import hand_searches
 from tests.benchmarks.bench_models import normal
 from tests.benchmarks.bench_sweep import global_alignments, outputs
-from tests.benchmarks.harness import Row, benchmark, side_by_side, speed_row
+from tests.benchmarks.harness import Row, benchmark, duration, seconds, side_by_side, speed_row
 
 
 def race_samples(what, graph, yardstick, count):
@@ -52,3 +52,7 @@ def beams():
         own, other, exact = side_by_side(ours, theirs, lambda graph=graph: graph().best().output)
         row = speed_row(f"A beam of {width}, {batch} × {n:,} words, {tags} tags", own, other, "hand-written", 1)
         yield Row(row.what, f"{row.figure}; {exact / own:.2f}× our `best`", row.target, row.met)
+    emit, lengths = normal(60, 257), itertools.count(20)
+    transition = normal(257, 257)
+    times = [seconds(lambda: grammars.tag_sequences(emit[: next(lengths)], transition).beam(5)) for _ in range(21)]
+    yield Row("A beam of 5 with 257 tags, the first call on a new length of 20 to 40", duration(np.median(times)))

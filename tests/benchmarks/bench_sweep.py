@@ -135,15 +135,21 @@ def user_grids():
         assert bests[0]() == bests[1]()
         yield speed_row(f"A user's grid: marginals, {what}", *side_by_side(*sums), "hand-written", 1)
         yield speed_row(f"A user's grid: best alignment as lists, {what}", *side_by_side(*bests), "hand-written", 1)
+    random, inputs = np.random.default_rng(0), (normal(16, 500, 500) - 1, np.array(-1.0))
+    times = side_by_side(
+        lambda: global_alignments(*inputs, random.integers(100, 501, (16, 2))).best().output,
+        lambda: hand_grids.best_matches(*inputs, random.integers(100, 501, (16, 2))),
+    )
+    yield speed_row("The same, 16 of 100 to 500, with new lengths at each call", *times, "hand-written", 1)
 
 
 @semiring.builder(match="batch n m", opening="", going_on="", lengths="n m")
-def affine_gaps(g, match, opening, going_on):
+def affine_gaps(g, match, opening, going_on, band=None):
     n, m = match.shape
     aligned, across, down = (g.items(name, n + 1, m + 1) for name in ("aligned", "across", "down"))
     g.rule(aligned[0, 0])
     for i in g.steps(n + 1):
-        for j in g.steps(m + 1):
+        for j in g.steps(max(0, i - band) if band else 0, min(m, i + band) + 1 if band else m + 1):
             g.rule(across[i, j], aligned[i, j - 1], opening, where=j > 0)
             g.rule(across[i, j], across[i, j - 1], going_on, where=j > 0)
             g.rule(down[i, j], aligned[i - 1, j], opening, where=i > 0)
@@ -169,9 +175,11 @@ def warpings(g, match, band=2):
 @benchmark
 def other_builders():
     folds = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "examples" / "rna_folding.py"))["folds"]
+    in_a_band = [(64, 100), (1, 2000)]
     for what, builder, yardstick, options, sizes in [
         ("Affine gaps", affine_gaps, hand_grids.affine_gap_scores, (-3.0, -1.0), [(256, 30), (32, 150), (1, 500)]),
-        ("Time warping in a band of 20", warpings, hand_grids.warping_scores, (20,), [(64, 100)]),
+        ("Affine gaps in a band of 20", affine_gaps, hand_grids.affine_gap_scores, (-3.0, -1.0, 20), in_a_band),
+        ("Time warping in a band of 20", warpings, hand_grids.warping_scores, (20,), in_a_band),
         ("RNA folding", folds, by_hand.folding_scores, (), [(64, 30), (1, 300)]),
     ]:
         for batch, n in sizes:

@@ -106,21 +106,23 @@ def _sum_in_logs(match, gap):
 
 
 @fast
-def affine_gap_scores(matches, opening, going_on):
+def affine_gap_scores(matches, opening, going_on, band=10**9):
     """Gotoh's, with one row of each table."""
     batch, n, m = matches.shape
     scores, aligned, down = np.empty(batch), np.empty(m + 1), np.empty(m + 1)
     for b in range(batch):
         for j in range(m + 1):
-            aligned[j], down[j] = opening + going_on * (j - 1) if j else 0.0, -1e300
+            aligned[j], down[j] = 0.0 if not j else opening + going_on * (j - 1) if j <= band else -1e300, -1e300
         for i in range(n):
-            diagonal, across, match = aligned[0], -1e300, matches[b, i]
-            aligned[0] = left = opening + going_on * i
-            for j in range(m):
-                above = aligned[j + 1]
-                down[j + 1] = max(above + opening, down[j + 1] + going_on)
+            first, stop = max(0, i - band), min(m, i + band + 1)
+            own, own_down, match = aligned[first:], down[first:], matches[b, i, first:stop]
+            diagonal, across = own[0], -1e300
+            own[0] = left = opening + going_on * i if i < band else -1e300
+            for j in range(len(match)):
+                above = own[j + 1]
+                own_down[j + 1] = max(above + opening, own_down[j + 1] + going_on)
                 across = max(left + opening, across + going_on)
-                aligned[j + 1] = left = max(across, max(diagonal + match[j], down[j + 1]))
+                own[j + 1] = left = max(across, max(diagonal + match[j], own_down[j + 1]))
                 diagonal = above
         scores[b] = aligned[m]
     return scores
@@ -128,13 +130,19 @@ def affine_gap_scores(matches, opening, going_on):
 
 @fast
 def warping_scores(matches, band):
+    """With one row of the table."""
     batch, n, m = matches.shape
-    scores, path = np.empty(batch), np.full((n + 1, m + 1), -1e300)
-    path[0, 0] = 0
+    scores, path = np.empty(batch), np.empty(m + 1)
     for b in range(batch):
+        path[0], path[1:] = 0.0, -1e300
         for i in range(n):
-            left = -1e300
-            for j in range(max(0, i - band), min(m, i + band + 1)):
-                path[i + 1, j + 1] = left = max(left, max(path[i, j], path[i, j + 1])) + matches[b, i, j]
-        scores[b] = path[n, m]
+            first = max(0, i - band)
+            own, match = path[first:], matches[b, i, first : min(m, i + band + 1)]
+            diagonal = own[0]
+            own[0] = left = -1e300
+            for j in range(len(match)):
+                above = own[j + 1]
+                own[j + 1] = left = max(left, max(diagonal, above)) + match[j]
+                diagonal = above
+        scores[b] = path[m]
     return scores
