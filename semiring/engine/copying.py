@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from semiring.engine.borrowing import borrow
-from semiring.engine.control import Fields, Int
+from semiring.engine.control import Fields, Int, Slot
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
 from semiring.engine.records import ARRAY, BAD_SCORE, CALL, HEADER, HOSTED, TABLE, TOGETHER, position
@@ -56,8 +56,25 @@ class _Copier(Mover):
         def offset_of(place: Place) -> Int:
             return sum((index * weights.strides[a] for a, index in enumerate(place.indices[:-1])), place.indices[-1])
 
-        def move_doubles(place: Place) -> None:
-            self._copy_in(runs(place.cell, place.slot, offset_of(place), vectors), are_doubles=True)
+        def move_row(row: Place) -> Int:
+            """Whole, with a last step that overlaps the one before. It gives up at a score that may be bad."""
+            offset, is_done, other = offset_of(row), Slot(emitter), emitter.label()
+            may = emitter.integer(0).less(weights.memory) & ~row.left.less(cells)
+            for start in weights.lane_starts[: LANES if members else 1] if self.transfer.slope else ():
+                may &= (start + offset).below(weights.size) & ~weights.size.less(start + offset + row.left)
+            with emitter.when(may if self.transfer.slope else may & self.sparse.is_zero()):
+                with emitter.loop(emitter.integer(0), row.left, cells) as index:
+                    place = row.after(emitter.least(index, row.left - cells), self.pitch)
+                    some = runs(place.cell, place.slot, offset_of(place), vectors)
+                    for run in some:
+                        self._check(run, None)
+                    scores = [emitter.load(weights.memory, run.offset, 1) for run in some]
+                    with emitter.when(self._may_be_bad(scores), likely=False):
+                        emitter.jump(other)
+                    self._put_runs(some, [scores])
+                is_done.set(1)
+            emitter.place(other)
+            return ~is_done.get().is_zero()
 
         def move(place: Place) -> None:
             (cell, slot, left, _), offset, used = place, offset_of(place), self._used(place.cell, cells)
@@ -69,8 +86,7 @@ class _Copier(Mover):
 
         # With no formula to work out, the tests of what is used and how it is stored would take most of the time.
         is_plain = not self.transfer.outward and len(self.transfer.formula.steps) == 1
-        are_dense_doubles = self.sparse.is_zero() & emitter.integer(0).less(weights.memory)
-        self._loops(cells, move, (are_dense_doubles, move_doubles) if is_plain else None)
+        self._loops(cells, move, move_row if is_plain else None)
 
     def _check(self, run: _Run, mask: Int | None) -> None:
         self.emitter.check_bounds(run.offset, 1, mask, self.emitter.integer(0), self.weights.size)
@@ -99,18 +115,21 @@ class _Copier(Mover):
                     emitter.write(row, emitter.load_run(single, array, run.offset, run.used, blank))
         return list(map(emitter.read, rows))
 
-    def _copy_in(self, runs: list[_Run], are_doubles: bool = False) -> None:
+    def _may_be_bad(self, scores: list[Any]) -> Int:
+        return (~self.emitter.below_infinity(functools.reduce(self.emitter.added, scores))).any()
+
+    def _copy_in(self, runs: list[_Run]) -> None:
         emitter = self.emitter
         for run in runs:
             self._check(run, run.used)
-        if are_doubles:
-            planes = [[emitter.load(self.weights.memory, run.offset, 1) for run in runs]]
-        else:
-            planes = [self._load(runs, *pair) for pair in zip(self.memories, self.transfer.blanks, strict=True)]
-        unsound = [~emitter.below_infinity(row) for row in planes[0]]
-        with emitter.when(functools.reduce(Int.__or__, unsound).any(), likely=False):
-            for run, bad in zip(runs[::-1], unsound[::-1], strict=True):
-                self._report(bad, BAD_SCORE, self.weights, emitter.lane_numbers + run.offset)
+        planes = [self._load(runs, *pair) for pair in zip(self.memories, self.transfer.blanks, strict=True)]
+        with emitter.when(self._may_be_bad(planes[0]), likely=False):
+            for run, row in zip(runs[::-1], planes[0][::-1], strict=True):
+                self._report(~emitter.below_infinity(row), BAD_SCORE, self.weights, emitter.lane_numbers + run.offset)
+        self._put_runs(runs, planes)
+
+    def _put_runs(self, runs: list[_Run], planes: list[list[Any]]) -> None:
+        emitter = self.emitter
         with emitter.when(~self._is_borrowed) if self._is_borrowed else contextlib.nullcontext():
             calls = [[cell] for cell in zip(*map(self._turned, planes), strict=True)]
             for run, value in zip(runs, emitter.replay_each(self.transfer.formula, calls), strict=True):

@@ -60,6 +60,10 @@ class Place(NamedTuple):
     """How many cells its row has from here on."""
     indices: list[Int]
 
+    def after(self, cells: Int, pitch: int) -> "Place":
+        *outer, last = self.indices
+        return Place(self.cell + cells, self.slot + cells * pitch, self.left - cells, [*outer, last + cells])
+
 
 Body = Callable[[Place], None]
 
@@ -148,25 +152,20 @@ class Mover:
         """Within loops over the rows: one's indices, its first cell and slot, and its size."""
         emitter, zero, (*outer, size) = self.emitter, self.emitter.integer(0), extents
         with contextlib.ExitStack() as nest:
-            indices = [nest.enter_context(emitter.loop(zero, extent)) for extent in outer]
+            indices = [nest.enter_context(emitter.loop(zero, extent)).opaque() for extent in outer]
             cell, in_host = (
                 sum((index * table["strides", axis] for axis, index in enumerate(indices)), zero)
                 for table in (self.table, self.host)
             )
             yield indices, cell, (self.host["base"] + in_host) * self.pitch + self.lane, size
 
-    def _loops(self, step: int, body: Body, quick: tuple[Int, Body] | None = None) -> None:
-        """Call `body` on every `step`-th cell of each row. Where its truth holds, `quick` takes the whole steps."""
-        emitter, reached = self.emitter, [self.emitter.integer(0)]
+    def _loops(self, step: int, body: Body, shortcut: Callable[[Place], Int] | None = None) -> None:
+        """Call `body` on every `step`-th cell of each row, unless `shortcut` says that it has done that row."""
+        emitter, zero = self.emitter, self.emitter.integer(0)
         with self._rows(self._joined(self._extents())) as (indices, cell, slot, size):
-
-            def go_along(stop: Int, move: Body) -> None:
-                with emitter.loop(reached[-1], stop, step, reached) as index:
-                    move(Place(cell + index, slot + index * self.pitch, size - index, [*indices, index]))
-
-            if quick:
-                go_along(emitter.choose(quick[0], size - (step - 1), 0), quick[1])
-            go_along(size, body)
+            first = Place(cell, slot, size, [*indices, zero])
+            with emitter.loop(zero, emitter.choose(shortcut(first), 0, size) if shortcut else size, step) as index:
+                body(first.after(index.opaque() if shortcut else index, self.pitch))
 
     def _used(self, cell: Int, count: int) -> Int:
         return self.emitter.marked(self.marks + cell * self.sparse, count)
