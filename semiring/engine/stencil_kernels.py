@@ -12,7 +12,7 @@ reference of its head and of each factor; and then the reference of each obstacl
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from semiring.engine.control import Fields, Int, Slot
@@ -41,8 +41,8 @@ class Factor(NamedTuple):
     stride: int | None
     """Along its rule's axis, if that is known."""
     members: bool
-    constant: int | None
-    """If it is one cell for all points, a number that it shares with other such factors that are that cell."""
+    number: int
+    """Factors with the same number are the same cell at each point."""
 
 
 class Term(NamedTuple):
@@ -127,6 +127,10 @@ class _View(NamedTuple):
         return row, across * self.across * self.floats, int(self.members)
 
 
+_Source = tuple[_View, int, int]
+"""With how many points it is behind, down and across."""
+
+
 class _Stencil:
     def __init__(self, grid: Grid, code: Emitter) -> None:
         self.grid, self.code, self.planes = grid, code, len(grid.work.zero)
@@ -134,10 +138,10 @@ class _Stencil:
         self.only_clears = next(self.columns)
         self.layers: dict[int, tuple[_View, Fields]] = {}
         """With the record of each one's table."""
-        self.constants: dict[int, _View] = {}
+        self.factors: dict[int, _View] = {}
         self.areas: list[list[_Range]] = []
-        self.sources: list[list[tuple[_View, int, int]]] = []
-        """Of each term, with how many points each is behind."""
+        self.sources: list[list[_Source]] = []
+        """Of each term."""
         factors = list(map(self._read_term, grid.terms))
         for term, own in zip(grid.terms, factors, strict=True):
             self.sources.append(
@@ -178,7 +182,7 @@ class _Stencil:
             space, reference = Space(code, next(self.columns)), self._record(REFERENCE)
             stride = reference["strides", term.axis or 0] if factor.stride is None else factor.stride
             own = view(space, reference, factor.moves_down, stride * term.signs[ACROSS], factor.members)
-            factors.append(own if factor.constant is None else self.constants.setdefault(factor.constant, own))
+            factors.append(self.factors.setdefault(factor.number, own))
         return iter(factors)
 
     def _bounding_box(self) -> list[_Range]:
@@ -321,11 +325,25 @@ class _Stencil:
             for layer, own in itertools.groupby(reaching, lambda pair: pair[0].layer):
                 head = self.layers[layer][0]
                 total = None if self.grid.assigns[layer] and max(outside) <= 0 else value(head, row, column)
-                for _, sources in own:
-                    total = self._sum([value(view, row - up, column - back) for view, up, back in sources], total)
+                for last, products in _by_last_source([sources for _, sources in own]):
+                    inner = None
+                    for sources in products:
+                        inner = self._sum([value(view, row - up, column - back) for view, up, back in sources], inner)
+                    assert inner
+                    total = self._sum(
+                        [inner, *(value(view, row - up, column - back) for view, up, back in last)], total
+                    )
                 assert total
                 known[id(head), row, column] = total = self.code.replay(self.grid.work.normal_form, total)
                 head.space.store(total, *head.access(anchors[id(head), row], across + column))
+
+
+def _by_last_source(terms: list[list[_Source]]) -> Iterable[tuple[list[_Source], list[list[_Source]]]]:
+    """(a source that ends several terms, the rest of each); or else (nothing, one term). So ac + bc is (a + b)c."""
+    groups: dict[object, list[list[_Source]]] = {}
+    for sources in terms:
+        groups.setdefault((id(sources[-1][0]), *sources[-1][1:]) if sources[1:] else object(), []).append(sources)
+    return [(own[0][-1:], [sources[:-1] for sources in own]) if own[1:] else ([], own) for own in groups.values()]
 
 
 def _row_key(view: _View, row: int) -> tuple[int, int]:

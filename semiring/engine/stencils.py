@@ -108,7 +108,7 @@ class _Finder:
         self.template, self.members, self.tables = template, members, {_table(job.head) for job in jobs}
         _require(len(jobs) <= _MOST_TERMS and all(_is_grid(store) for store, _ in self.tables))
         self.layers = list(dict.fromkeys(_layer(job.head) for job in jobs))
-        self.constants: dict[object, int] = {}
+        self.factors: dict[object, int] = {}
         self.gaps = {(job, use): gap for job in jobs for use in job.sources if (gap := self._gap(job, use))}
         signs = [{gap[side] < 0 for gap in self.gaps.values() if gap[side]} for side in (DOWN, ACROSS)]
         is_worth_it = any(_narrow_side(job) is None or job.bundle.interleaved for job in jobs)
@@ -218,9 +218,10 @@ class _Finder:
             reference = use.reference
             stride = 0 if axis not in reference.variables else 1 if axis and reference.is_contiguous(axis) else None
             moves = _variables(job)[DOWN] in reference.variables or bool(drift and stride != 0)
-            cell = _table(use), tuple(coordinate.constant for coordinate in reference.coordinates)
-            constant = None if reference.variables else self.constants.setdefault(cell, len(self.constants))
-            return Factor(moves, stride, self.members and reference.store.kind != SHARED, constant)
+            placing = (*reference.coordinates, *(head.upright if reference.variables else ()))
+            cell = _table(use), *((frozenset(own.terms.items()), own.constant) for own in placing)
+            members = self.members and reference.store.kind != SHARED
+            return Factor(moves, stride, members, self.factors.setdefault(cell, len(self.factors)))
 
         return Term(
             self.layers.index(_layer(job.head)),
