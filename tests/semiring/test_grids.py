@@ -60,13 +60,17 @@ def through_a_gap_table(g, steps, a, x, n, m):
             g.rule(a[i, j], gap[i, j])
 
 
-def through_a_gap_table_in_a_band(g, steps, a, x, n, m):
+def in_a_band(g, steps, a, x, n, m, slope=1):
     gap = g.items("gap", n + 1, m + 1)
     for i in steps(n + 1):
-        for j in steps(min(m, i + 10) + 1):
+        for j in steps(min(m, slope * i + 10) + 1):
             g.rule(gap[i, j], a[i, j - 1], x[i, j, 0], where=j > 0)
             g.rule(a[i, j], a[i - 1, j], x[i, j, 2], where=i > 0)
             g.rule(a[i, j], gap[i, j])
+
+
+def in_a_steep_band(*arguments):
+    in_a_band(*arguments, slope=3)
 
 
 def builder_of(rules, plain):
@@ -83,7 +87,7 @@ def builder_of(rules, plain):
 TRACED_ONCE = [scan_first, with_ifs, affine_gaps, a_scan_for_each_kind_of_row, leftward, through_a_gap_table]
 
 
-@pytest.mark.parametrize("rules", [*TRACED_ONCE, through_a_gap_table_in_a_band])
+@pytest.mark.parametrize("rules", [*TRACED_ONCE, in_a_band, in_a_steep_band])
 def test_grids_agree_with_plain_loops(rules):
     traced, plain, random = builder_of(rules, False), builder_of(rules, True), np.random.default_rng(0)
     for n, m in [(0, 0), (0, 3), (2, 0), (1, 1), (3, 12), (5, 4)]:
@@ -92,7 +96,7 @@ def test_grids_agree_with_plain_loops(rules):
         assert np.allclose(graph.marginals()["x"], wanted.marginals()["x"], rtol=1e-12)
         assert (graph.best().score, graph.best().cells) == (wanted.best().score, wanted.best().cells)
     templates = {traced(np.zeros((n, n + 9, 3)))._batch.layout.template for n in (11, 12)}
-    assert len(templates) == (1 if rules in TRACED_ONCE else 2)
+    assert len(templates) == (2 if rules is in_a_steep_band else 1)
 
 
 @pytest.mark.parametrize("scale", [1, 500])
