@@ -16,32 +16,33 @@ if TYPE_CHECKING:
     from semiring.engine.lowering import Bundle, Reference, Store
 
 _LEAST_ROW = 64  # with no scan, shorter rows are better off whole, so that different lengths may share a block
-_TIMES = (1, 2, 3)
+_TIMES = (1, 2, 3)  # multiples of a condition that may cancel an offset's terms
 
 _Use = tuple["Bundle", "Reference"]
 
 
-def find_bands(bundles: list["Bundle"], promised: Collection[str]) -> None:
-    """A table that `exactly_one` is `promised` of is rescaled by whole rows, in one loop, and so stays as it is."""
+def split_loops(bundles: list["Bundle"], promised: Collection[str]) -> None:
+    """Make a loop of each branch of one whose rows widen, so that it can be a stencil. Later ones have later steps.
+
+    A table that `exactly_one` is `promised` of is rescaled within one loop, which so stays whole.
+    """
     for steps, group in itertools.groupby(bundles, lambda bundle: bundle.steps):
         loop = list(group)
-        widens = steps and any(
-            steps.step in size.terms for own in filter(_is_serial, loop) for size in own.axes.values()
-        )
-        if steps and widens and not any(bundle.head.store.name in promised for bundle in loop):
-            # Each branch has later steps than the one before, so it may be a loop of its own, and then a stencil.
+        sizes = (size for bundle in filter(_is_serial, loop) for size in bundle.axes.values())
+        may_split = not any(bundle.head.store.name in promised for bundle in loop)
+        if steps and may_split and any(steps.step in size.terms for size in sizes):
             for _, branch in itertools.groupby(loop, lambda bundle: bundle.rule and bundle.rule.branch):
                 own_steps = replace(steps)
                 for bundle in branch:
                     bundle.steps = own_steps
-    _narrow_tables(bundles, promised)
 
 
 def _is_serial(bundle: "Bundle") -> bool:
     return bundle.scanned or bundle.interleaved
 
 
-def _narrow_tables(bundles: list["Bundle"], promised: Collection[str]) -> None:
+def narrow_tables(bundles: list["Bundle"], promised: Collection[str]) -> None:
+    """But for those that `exactly_one` is `promised` of, which are rescaled by whole rows."""
     uses: dict[Store, list[_Use]] = {}
     for bundle in bundles:
         for reference in bundle.references:
@@ -65,7 +66,10 @@ def _slope(uses: list[_Use]) -> int:
 
 
 def _pays(uses: list[_Use], slope: int, row: Affine) -> bool:
-    """Comparisons of lengths become guards, as a builder's own do."""
+    """Whether the band has a fixed width, under half of a row, and no lone cell makes it much wider than a row.
+
+    Comparisons of lengths become guards, as a builder's own do.
+    """
     reached, ends = list[int](), list[Affine]()
     for bundle, reference in uses:
         offset = reference.coordinates[1] - reference.coordinates[0] * slope

@@ -178,10 +178,10 @@ class _GuestCopier(_Copier):
         self.guests = [(plan, Fields(TABLE, self.host.address - emitter.numbers + plan)) for plan in plans]
         self.gaps = [table["dense"] * -1 + 1 for _, table in self.guests]
 
-    def _run(self, offset: Int, within: Int | None, used: Int | None, slot: Int, in_chart: Int | None) -> _Run:
+    def _prefetched(self, run: _Run) -> _Run:
         if not self.transfer.outward:  # processors do not foresee these short, masked reads
-            (self.weights.memory + (offset + _READ_AHEAD) * 8).prefetch()
-        return _Run(offset, within, used, slot, in_chart)
+            (self.weights.memory + (run.offset + _READ_AHEAD) * 8).prefetch()
+        return run
 
     def _guest_row(self, lane: int, indices: list[Int]) -> _Row:
         emitter, (plan, table), last = self.emitter, self.guests[lane], self.transfer.rank - 1
@@ -210,16 +210,15 @@ class _GuestCopier(_Copier):
             common = emitter.choose(sum(self.gaps, zero).is_zero(), functools.reduce(emitter.least, ends), 0)
             with emitter.loop(zero, common - (LANES - 1), LANES, reached) as index:
                 slots = (first_slot + (index + k) * LANES for k in range(LANES))
-                self._move(
-                    [self._run(r.offset + index, m, m, next(slots), None) for r, m in zip(rows, masks, strict=True)]
-                )
+                runs = [_Run(r.offset + index, m, m, next(slots), None) for r, m in zip(rows, masks, strict=True)]
+                self._move(list(map(self._prefetched, runs)))
             with emitter.loop(reached[0], size, LANES) as index:
                 runs = []
                 for k, (row, gaps) in enumerate(zip(rows, self.gaps, strict=True)):
                     within = emitter.first_lanes(row.size - index)
                     used = within & emitter.marked(row.marks + emitter.least(index, row.size) * gaps, LANES)
                     slot, in_chart = first_slot + (index + k) * LANES, (index + k).less(size)
-                    runs.append(self._run(row.offset + index, within, used, slot, in_chart))
+                    runs.append(self._prefetched(_Run(row.offset + index, within, used, slot, in_chart)))
                 self._move_if(functools.reduce(Int.__or__, (run.used for run in runs if run.used)), runs)
 
 

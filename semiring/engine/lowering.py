@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiring.engine.bands import find_bands
+from semiring.engine.bands import narrow_tables, split_loops
 from semiring.engine.records import ABSENT, GOAL, ITEMS, MEMBER, ONE, PART, PEAK, SHARED, TOTAL
 from semiring.language.affine import Affine, Role, Variable
 from semiring.language.cells import MAX_RANK, Cell, Rule, Site, Table
@@ -205,7 +205,9 @@ def lower(recurrence: Recurrence, goal: Table, batched: Collection[str], absent:
         head, *operands = (refer(cell, rule.site) for cell in (rule.head, *rule.operands))
         lowered.written.append(Bundle(head, tuple(operands), rule.axes, rule.steps, rule.conditions, rule))
     lowered.stores += stores.values()
-    find_bands(lowered.written, {table.name for table, _ in recurrence.promises})
+    promised = {table.name for table, _ in recurrence.promises}
+    split_loops(lowered.written, promised)
+    narrow_tables(lowered.written, promised)
     for bundle in lowered.written:
         _factor(bundle, lowered.stores)
     for table, axis in recurrence.promises:

@@ -31,7 +31,7 @@ def check_order(plan: Plan) -> None:
     """Raises BuilderError for an item read too early; otherwise fills in what the plan says of used cells."""
     used = np.zeros(plan.input_cells + 2 * LINE, np.uint8)  # kernels read several vectors' marks at a time
     notes, counter = np.zeros(len(plan.template.stores), _NOTE), np.zeros(MAX_RANK, np.int64)
-    sides = np.zeros(len(plan.template.bundles), np.int64)
+    sides = np.zeros(len(plan.template.references), np.int64)
     if _walk(plan.address, used, notes, sides, counter, False)[0] >= 0:
         rule, cell = _walk(plan.address, np.zeros(plan.header["goal_end"], np.uint8), notes, sides, counter, True)
         if rule >= 0:
@@ -116,10 +116,10 @@ def _walk(plan: int, read: Any, notes: Any, sides: Any, counter: Any, exact: boo
                         clash = _follow(header, rule, step, read, notes, counter, writes, reads)
                         if clash >= 0:
                             return number, clash
-                    elif runs and _may_clash(header, rule, step, notes, sides[number:], writes, reads):
+                    elif runs and _may_clash(header, rule, step, notes, sides, writes, reads):
                         suspect = number
                 # While the same rules run, each interval is linear in the step. So a write that is on the same side
-                # of all reads at the second step and at the last is so in between.
+                # of a read at the second step and at the last is so in between.
                 step = until - 2 if not exact and since < step < until - 2 else step + 1
         first = last
     return suspect, -1
@@ -142,21 +142,28 @@ def _interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[in
 
 
 @inner
-def _may_clash(header: Any, rule: Any, step: int, notes: Any, side: Any, writes: bool, reads: bool) -> bool:
-    """Note a step's reads, and on which `side` of those before it writes. The reads of a scan that stay behind its
-    writes count only once it is over."""
+def _meets(low: int, high: int, least: int, most: int, sides: Any, number: int) -> bool:
+    """Whether one interval overlaps another, or has passed it since their side was last noted."""
+    before, sides[number] = sides[number], signed(low > most) - signed(high < least)
+    return sides[number] == 0 or sides[number] == -before
+
+
+@inner
+def _may_clash(header: Any, rule: Any, step: int, notes: Any, sides: Any, writes: bool, reads: bool) -> bool:
+    """Note a step's reads. Those of a scan that stay behind its writes count only once it is over.
+
+    `sides` has, for a head, on which side of all earlier reads it last was; and for an operand, on which side of that.
+    """
     references = array_at(header.references, header.reference_count, REFERENCE)
     head, is_listed = references[rule.references], signed(rule.first_axis == LISTED)
     note, (low, high) = notes[head.table], _interval(rule, head, step, is_listed)
-    clashes, now = False, signed(low > note.high) - signed(high < note.low)
-    if writes and note.is_read:
-        clashes, side[0] = now == 0 or now == -side[0], now
+    clashes = writes and note.is_read == 1 and _meets(low, high, note.low, note.high, sides, rule.references)
     for k in range(1, rule.reference_count * reads):
         operand = references[rule.references + k]
         own, (least, most) = notes[operand.table], _interval(rule, operand, step, is_listed)
         own.low, own.high = (min(own.low, least), max(own.high, most)) if own.is_read else (least, most)
         own.is_read = 1
-        if writes and operand.table == head.table and low <= most and high >= least:
+        if writes and operand.table == head.table and _meets(low, high, least, most, sides, rule.references + k):
             written, was_read = _interval(rule, head, step, signed(1)), _interval(rule, operand, step, signed(1))
             is_behind = was_read[1] < written[0] if head.strides[0] > 0 else was_read[0] > written[1]
             keeps_pace = operand.strides[0] == head.strides[0] and operand.cell_slope == head.cell_slope

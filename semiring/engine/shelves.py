@@ -12,8 +12,10 @@ from semiring.engine.planning import host_plan
 from semiring.engine.template import Template
 from semiring.threads import preparing
 
-OWN, NO_HOST = 0, -1
+OWN = 0
 """A key is OWN for the plan that the builder gives, or for a host the `id` of its template; and then the lengths."""
+NO_HOST = -1
+"""Stands for the address of a host that cannot be."""
 
 
 class Shelf:

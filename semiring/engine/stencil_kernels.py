@@ -4,6 +4,7 @@ A point is (down, across): the first and the last coordinate of a cell, each neg
 Each term reaches a rectangle of points, or in a band a trapezoid, whose columns are told as they would be in row 0.
 The *interior* has every wide term and no narrow one, and is run in tiles. The *border* around it is run cell by cell,
 with a test for each term. An edge that slants has no border; the ends of the tiles take in what overhangs it.
+An edge's *slant* and a term's *drift* are both in points across for each row down.
 
 Its row has 1 to clear the border and do no more; then for each term where its rule is, and the space and the
 reference of its head and of each factor; and then the reference of each obstacle.
@@ -51,7 +52,7 @@ class Term(NamedTuple):
     layer: int
     rank: int
     slope: int
-    """Those two are its table's."""
+    """Of its head's table, which is stored as a band unless this is 0; see `bands`."""
     axis: int | None
     """Which of its rule's axes takes it across."""
     signs: tuple[int, int]
@@ -200,7 +201,7 @@ class _Stencil:
 
     def _find_interior(self) -> list[_Range]:
         """If there is none, it starts and stops at the end of the whole."""
-        code, grid, box, obstacles = self.code, self.grid, self.whole, []
+        code, grid, box, obstacles = self.code, self.grid, list(self.whole), []
         for term, area in zip(grid.terms, self.areas, strict=True):
             if term.narrow_side is None:
                 pairs = zip(box, area, strict=True)

@@ -122,3 +122,47 @@ def test_long_sequences_in_a_band_need_no_whole_grid():
     symbols, pair = np.arange(200_000) % 2, np.array([[-1.0, -9], [-9, -1]])
     assert aligned(symbols, symbols, pair).best().score == -200_000
     assert aligned(symbols, symbols[:20], pair).best().output is None
+
+
+@pytest.mark.parametrize("band", [0, 1, 2])
+def test_rules_that_take_turns_run_in_branches_of_a_row_or_two(band):
+    def made(plain):
+        @semiring.builder(x="n m", lengths="n m")
+        def affine(g, x):
+            (n, m), steps = x.shape, range if plain else g.steps
+            aligned, gap = g.items("aligned", n + 1, m + 1), g.items("gap", n + 1, m + 1)
+            g.rule(aligned[0, 0])
+            for i in steps(n):
+                for j in steps(max(0, i - band), min(m, i + band + 1)):
+                    g.rule(gap[i + 1, j + 1], aligned[i + 1, j])
+                    g.rule(aligned[i + 1, j + 1], gap[i + 1, j + 1])
+                    g.rule(aligned[i + 1, j + 1], aligned[i, j], x[i, j])
+                    g.rule(aligned[i + 1, j + 1], aligned[i, j + 1])
+            return aligned[n, m]
+
+        return affine(np.random.default_rng(0).normal(size=(8, 8)))
+
+    assert on_dirty_memory(made(False).best_score) == made(True).best_score() > -np.inf
+
+
+def test_a_band_may_run_against_the_diagonal():
+    @semiring.builder(x="batch n m", lengths="n m")
+    def walks(g, x):
+        n, m = x.shape
+        at = g.items("at", n, m)
+        g.rule(at[0, 72])
+        for i in g.steps(1, n):
+            j = g.index(70 - i, 75 - i)
+            g.rule(at[i, j], at[i - 1, j + g.index(3)], x[i, j])
+        return at[n - 1, 73 - n]
+
+    x = np.random.default_rng(0).normal(size=(5, 20, 80))
+    assert walks(x)._batch.layout.banded == {"x"}
+    scores = np.where(np.arange(80) == 72, np.zeros((5, 1)), -np.inf)
+    for i in range(1, 20):
+        before, scores = scores, np.full((5, 80), -np.inf)
+        for j in range(70 - i, 75 - i):
+            scores[:, j] = before[:, j : j + 3].max(axis=1) + x[:, i, j]
+    best = walks(x).best()
+    assert best.score.tolist() == scores[:, 53].tolist()
+    assert [sum(own[cell] for cell in cells["x"]) for own, cells in zip(x, best.cells, strict=True)] == list(best.score)
