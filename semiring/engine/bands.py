@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from semiring.engine.lowering import Bundle, Reference, Store
 
 _LEAST_ROW = 64  # with no scan, shorter rows are better off whole, so that different lengths may share a block
+_LEAST_SERIAL_ROW = 16
 _TIMES = (1, 2, 3)  # multiples of a condition that may cancel an offset's terms
 
 _Use = tuple["Bundle", "Reference"]
@@ -82,7 +83,7 @@ def _pays(uses: list[_Use], slope: int, row: Affine) -> bool:
     if not reached or not row.terms:
         return False
     low, high = min(reached), max(reached)
-    least = max(2 * (high - low), 0 if any(_is_serial(bundle) for bundle, _ in uses) else _LEAST_ROW)
+    least = max(2 * (high - low), _LEAST_SERIAL_ROW if any(_is_serial(bundle) for bundle, _ in uses) else _LEAST_ROW)
     return row >= least and all(end - low < row and high - end < row for end in ends)
 
 
