@@ -57,6 +57,14 @@ class Side:
         return as_lists(np.fromiter(self.symbols, object)[self.joined], starts_of(self.lengths))
 
 
+def _are_plain(pairs: Sequence[Pair]) -> bool:
+    """Whether all are of the usual types, and would pass `check_pair`, which is slow."""
+    if not {Record, tuple, list}.issuperset(map(type, pairs)) or min(map(len, pairs)) < 2:
+        return False
+    sides = [*map(itemgetter(0), pairs), *map(itemgetter(1), pairs)]
+    return {str, tuple, list}.issuperset(map(type, sides)) and " " not in "".join(filter(str.__instancecheck__, sides))
+
+
 @dataclass(frozen=True)
 class Block:
     """Some pairs of a stream."""
@@ -70,7 +78,7 @@ class Block:
 
     @classmethod
     def of(cls, pairs: Sequence[Pair], first_number: int) -> Self:
-        if set(map(type, pairs)) != {Record}:
+        if not _are_plain(pairs):
             for number, pair in enumerate(pairs, first_number):
                 check_pair(pair, number)
         source, target = (Side.of(list(map(itemgetter(side), pairs))) for side in (0, 1))
