@@ -5,6 +5,7 @@ import pytest
 
 import semiring
 from semiring.engine import program
+from tests.benchmarks import bench_sweep
 from tests.semiring.test_stencils import on_dirty_memory
 
 
@@ -74,14 +75,7 @@ def test_a_band_is_the_whole_grid_with_the_rest_forbidden(seed):
 
 @semiring.builder(match="batch n m", lengths="n m", output=semiring.Listing("match", (0, 1)))
 def warpings(g, match, band=4):
-    n, m = match.shape
-    path = g.items("path", n + 1, m + 1)
-    g.rule(path[0, 0])
-    for i in g.steps(n):
-        for j in g.steps(max(0, i - band), min(m, i + band + 1)):
-            for before in (path[i, j], path[i, j + 1], path[i + 1, j]):
-                g.rule(path[i + 1, j + 1], before, match[i, j])
-    return path[n, m]
+    return bench_sweep.warpings.function(g, match, band)
 
 
 def test_every_query_on_a_band(monkeypatch):
