@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from semiring.engine import records
 from semiring.engine.algebra import Algebra, built_in
+from semiring.engine.borrowing import borrowed_store
 from semiring.engine.hosting import closing_rules
 from semiring.engine.lowering import Bundle
 from semiring.engine.passes import Outside, Pass
@@ -46,10 +47,14 @@ class Agenda:
         """For each part of each rule."""
         self.every_outside_job = [job for parts in self.outside_jobs.values() for own in parts for job in own]
         rescaled = {bundle.steps for bundle in written if bundle.rescaling and self.rescales}
+        self.borrowed = borrowed_store(template) if run.borrows and not self.members else None
         self.stencils, self.outside_stencils = (
-            find_stencils(template, jobs, self.members, self.closing, rescaled)
+            find_stencils(template, jobs, self.members, self.closing, rescaled, self.borrowed)
             for jobs in ([job for own in self.inside_jobs.values() for job in own], self.every_outside_job)
         )
+        unwatched = (job for own in self.inside_jobs.values() for job in own if job not in self.stencils)
+        self.is_watched = not any(use.reference.store is self.borrowed for job in unwatched for use in job.sources)
+        """Whether only stencils read what is borrowed."""
 
     def _parts(self, bundle: Bundle) -> Sequence[Bundle]:
         is_factored = bundle.factored and self.run.outside is not Outside.NONE and bundle not in self.closing

@@ -14,6 +14,8 @@ from semiring.engine.records import CALL, HEADER, LINE, MEMBER, REFERENCE, addre
 from semiring.engine.template import Template
 from semiring.engine.transfer import Mover
 
+AT_ONCE, IN_STENCILS, AFTER_STENCILS = range(3)
+"""When a row has the scores checked."""
 _LEAST_CELLS = 4096  # for which a copy of the plan is the smaller job
 _SLOPE, _STRIDES = position(REFERENCE, "cell_slope"), position(REFERENCE, "strides")
 
@@ -21,24 +23,27 @@ _SLOPE, _STRIDES = position(REFERENCE, "cell_slope"), position(REFERENCE, "strid
 def borrowed_store(template: Template) -> Store | None:
     """Of the inputs that rules index directly, the one with the most axes."""
     listed = {reference.store for bundle, reference in template.references if bundle.listed}
-    stores = [s for s in template.stores if s.kind == MEMBER and len(s.streams) == 1 and not (s.slope or s in listed)]
+    stores = [s for s in template.stores if s.kind == MEMBER and len(s.streams) == 1 and s not in listed]
     if template.edge_width or numba.config.BOUNDSCHECK:  # whose bounds are the chart's
         return None
     return max(stores, key=lambda store: len(store.shape), default=None)
 
 
-def borrowing_columns(template: Template, store: Store) -> list[int]:
-    slopes = template.slopes
-    return [template.store_numbers[store], template.plan_size - LINE, address(slopes), template.rank, slopes.shape[1]]
+def borrowing_columns(template: Template, store: Store, check: int) -> list[int]:
+    slopes, table = template.slopes, template.store_numbers[store]
+    return [check, table, template.plan_size - LINE, address(slopes), template.rank, slopes.shape[1]]
 
 
 def borrow(mover: Mover, columns: Iterator[Int]) -> Int:
-    """Returns whether it could."""
+    """Returns whether it could. It leaves the kernel if there is nothing to copy or check."""
     code, weights, call = mover.emitter, mover.weights, Fields(CALL, mover.call)
-    table, words, slopes, rank, variables = (next(columns) for _ in range(5))
+    check, table, words, slopes, rank, variables = (next(columns) for _ in range(6))
+    with code.when((is_late := check.equals(AFTER_STENCILS)) & call["is_suspect"].is_zero()):
+        code.leave()
+    call["is_suspect"] = 0
     distance, zero = weights.memory - mover.inside.base, code.integer(0)
     is_double = zero.less(weights.memory) & (distance & code.integer(7)).is_zero()
-    with code.when(can := is_double & ~mover.table["size"].less(_LEAST_CELLS)):
+    with code.when(can := is_double & ~is_late & ~mover.table["size"].less(_LEAST_CELLS)):
         plan, own = Fields(HEADER, code.numbers), Fields(HEADER, call["scratch"] + call["guests"] * 8)
         copy_words(code, plan, own, zero, words)
         link_sections(own, plan)
@@ -52,4 +57,6 @@ def borrow(mover: Mover, columns: Iterator[Int]) -> Int:
                     parts = (slopes[(number * rank + a) * variables + variable] * s for a, s in weights.strides.items())
                     field = code.choose(variable.is_zero(), _SLOPE, variable + (_STRIDES - 1))
                     reference.address[field] = sum(parts, zero)
+        with code.when(check.equals(IN_STENCILS)):
+            code.leave()
     return can

@@ -11,7 +11,7 @@ from semiring.compilation import c_function
 from semiring.engine import records
 from semiring.engine.agenda import Agenda
 from semiring.engine.algebra import built_in, constant, identity
-from semiring.engine.borrowing import borrowed_store, borrowing_columns
+from semiring.engine.borrowing import AFTER_STENCILS, AT_ONCE, IN_STENCILS, borrowing_columns
 from semiring.engine.copying import copying_kernel
 from semiring.engine.deferral import RUN
 from semiring.engine.edge_lists import edges_kernel
@@ -149,7 +149,7 @@ class _Writer(Agenda):
         blanks = (-math.inf, *self.algebra.scores_and_values[1:])
         return identity(len(blanks)) if store.shifted and self.run.relative else self.algebra.lift, blanks
 
-    def _transfer(self, store: Store, outward: bool = False) -> _Row:
+    def _transfer(self, store: Store, outward: bool = False, is_late: bool = False) -> _Row:
         template, algebra = self.template, self.algebra
         formula, blanks = (algebra.marginal, algebra.zero * 2) if outward else self._lift(store)
         varying = [axis for axis, size in enumerate(store.shape) if size.terms or len(store.streams) > 1]
@@ -158,15 +158,18 @@ class _Writer(Agenda):
         greatest = outward and type(algebra.semiring) is Viterbi
         every_cell = store.name in template.written_whole if outward else store.shifted or kind == records.HOSTED
         rank = max(varying, default=0) + 1
-        borrows = self.run.borrows and kind == records.ALONE and store is borrowed_store(template)
+        borrows = store is self.borrowed
         transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell, borrows, store.slope)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
         if store.name == self.run.marked:
             return _Row(c_function(mark_cells).address, [*columns, template.input_numbers[store.name]])
         for stream in store.streams:
             columns += [template.input_numbers[stream.input], template.shape_position(stream.input), *stream.offsets]
+        if borrows:
+            check = AFTER_STENCILS if is_late else IN_STENCILS if self.is_watched else AT_ONCE
+            columns += borrowing_columns(template, store, check)
         if len(streams) == 1:
-            return _Row(copying_kernel(transfer), columns + (borrowing_columns(template, store) if borrows else []))
+            return _Row(copying_kernel(transfer), columns)
         return _Row(lookup_kernel(transfer), columns, each_guest=kind == records.HOSTED)
 
     def _load(self) -> Iterator[_Row]:
@@ -216,6 +219,8 @@ class _Writer(Agenda):
                 for job in self.inside_jobs[bundle]:
                     yield from () if job in self.stencils else self._deferred(job)
                 yield from self._rescale(bundle, outside=False)
+        if self.borrowed and self.is_watched:
+            yield self._transfer(self.borrowed, is_late=True)
 
     def _backward(self) -> Iterator[_Row]:
         algebra, every, stencils = self.algebra, self.every_outside_job, self.outside_stencils

@@ -87,7 +87,7 @@ CALL = np.dtype(
     [("spaces", np.int64, (4 * SPACE_FIELDS,))]
     + [(name, np.int64, (8,)) for name in ("members", "plans", "strays")]
     + fields(
-        "problem input next_block lanes lane host guest_count search all_used all_used_too "
+        "problem input next_block lanes lane host guest_count search is_suspect all_used all_used_too "
         "planes value_planes offsets_plane outside shifted rescaled zero test_flags clear_flags flags overflow_flag "
         "targets alone together hosted "
         "blocks block_count guests charts "

@@ -22,7 +22,7 @@ from semiring.engine.kernels import ROW_HEADER, Arithmetic, Space, Value
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
 from semiring.engine.placing import FAR
-from semiring.engine.records import REFERENCE, RULE
+from semiring.engine.records import CALL, REFERENCE, RULE
 
 DOWN, ACROSS = range(2)
 
@@ -44,6 +44,8 @@ class Factor(NamedTuple):
     members: bool
     number: int
     """Factors with the same number are the same cell at each point."""
+    watched: bool
+    """Whether it may be a score that nothing has checked; see `borrowing`."""
 
 
 class Term(NamedTuple):
@@ -116,6 +118,7 @@ class _View(NamedTuple):
     down: Int | int
     across: Int | int
     members: bool
+    watched: bool = False
 
     @property
     def floats(self) -> int:
@@ -143,6 +146,7 @@ class _Stencil:
         self.areas: list[list[_Range]] = []
         self.sources: list[list[_Source]] = []
         """Of each term."""
+        self.checksum = code.variable(code.constant(0))
         factors = list(map(self._read_term, grid.terms))
         for term, own in zip(grid.terms, factors, strict=True):
             self.sources.append(
@@ -183,7 +187,7 @@ class _Stencil:
             space, reference = Space(code, next(self.columns)), self._record(REFERENCE)
             stride = reference["strides", term.axis or 0] if factor.stride is None else factor.stride
             own = view(space, reference, factor.moves_down, stride * term.signs[ACROSS], factor.members)
-            factors.append(self.factors.setdefault(factor.number, own))
+            factors.append(self.factors.setdefault(factor.number, own._replace(watched=factor.watched)))
         return iter(factors)
 
     def _bounding_box(self) -> list[_Range]:
@@ -245,6 +249,13 @@ class _Stencil:
                 bounds = [code.choose(number.equals(later), *pair) for pair in zip(own, bounds, strict=True)]
             with code.loop(*bounds[:2]) as down, code.loop(*_Range(*bounds[2:4]).in_row(down, bounds[4:])) as across:
                 self._run_point(down, across)
+        with code.when(~code.below_infinity(code.read(self.checksum)).any(), likely=False):
+            Fields(CALL, code.call)["is_suspect"] = 1
+
+    def _watch(self, scores: list[Any]) -> None:
+        if scores:
+            self.code.write(self.checksum, functools.reduce(self.code.added, [*scores, self.code.read(self.checksum)]))
+            scores.clear()
 
     def _clear_border(self, layer: _View, table: Fields) -> None:
         """That is all between one row of the interior and the next."""
@@ -267,7 +278,9 @@ class _Stencil:
 
     def _run_point(self, down: Int, across: Int) -> None:
         def load(view: _View, up: int = 0, back: int = 0) -> Value:
-            return view.space.load(self.planes, *view.access(view.row(down - up), across - back))
+            value = view.space.load(self.planes, *view.access(view.row(down - up), across - back))
+            self._watch([value[0]] * view.watched)
+            return value
 
         for term, (rows, columns), sources in zip(self.grid.terms, self.areas, self.sources, strict=True):
             with self.code.when(rows.holds(down) & columns.in_row(down, self.grid.slants).holds(across)):
@@ -314,11 +327,15 @@ class _Stencil:
 
     def _run_tile(self, anchors: dict[tuple[int, int], Int], across: Int, points: list[_Point]) -> None:
         known: dict[tuple[int, ...], Value] = {}
+        unchecked: list[Any] = []
 
         def value(view: _View, row: int, column: int) -> Value:
             key = *_row_key(view, row), 0 if view.across == 0 else column
             if key not in known:
                 known[key] = view.space.load(self.planes, *view.access(anchors[key[:2]], across + column))
+                unchecked.extend(known[key] * view.watched)
+                if len(unchecked) > 3:
+                    self._watch(unchecked)
             return known[key]
 
         for row, column, outside in points:
@@ -337,6 +354,7 @@ class _Stencil:
                 assert total
                 known[id(head), row, column] = total = self.code.replay(self.grid.work.normal_form, total)
                 head.space.store(total, *head.access(anchors[id(head), row], across + column))
+        self._watch(unchecked)
 
 
 def _by_last_source(terms: list[list[_Source]]) -> Iterable[tuple[list[_Source], list[list[_Source]]]]:

@@ -40,7 +40,7 @@ class NoStencil(Exception):
 
 
 def find_stencils(
-    template: Template, jobs: Sequence[Job], members: bool, closing: Collection[Bundle], rescaled: Collection[object]
+    template: Template, jobs: Sequence[Job], members: bool, closing: Collection[Bundle], rescaled: Collection[object], watched: Store | None,
 ) -> dict[Job, Stencil]:
     """For each job that is part of one, its stencil. The other jobs of its loop can follow it, as nothing there reads
     their heads. `jobs` are all those of one direction, in order.
@@ -56,7 +56,7 @@ def find_stencils(
         pays = steps and steps not in rescaled and any(members or job.bundle.scanned for job in recurrent)
         try:
             if pays or steps in interleaved:
-                found |= dict.fromkeys(recurrent, _Finder(template, recurrent, members).stencil(earlier, closing))
+                found |= dict.fromkeys(recurrent, _Finder(template, recurrent, members, watched).stencil(earlier, closing))
         except NoStencil:
             if steps in interleaved:
                 raise
@@ -104,7 +104,8 @@ def _narrow_side(job: Job) -> int | None:
 
 
 class _Finder:
-    def __init__(self, template: Template, jobs: list[Job], members: bool) -> None:
+    def __init__(self, template: Template, jobs: list[Job], members: bool, watched: Store | None) -> None:
+        self.watched = watched
         self.template, self.members, self.tables = template, members, {_table(job.head) for job in jobs}
         _require(len(jobs) <= _MOST_TERMS and all(_is_grid(store) for store, _ in self.tables))
         self.layers = list(dict.fromkeys(_layer(job.head) for job in jobs))
@@ -221,7 +222,8 @@ class _Finder:
             placing = (*reference.coordinates, *(head.upright if reference.variables else ()))
             cell = _table(use), *((frozenset(own.terms.items()), own.constant) for own in placing)
             members = self.members and reference.store.kind != SHARED
-            return Factor(moves, stride, members, self.factors.setdefault(cell, len(self.factors)))
+            number = self.factors.setdefault(cell, len(self.factors))
+            return Factor(moves, stride, members, number, reference.store is self.watched)
 
         return Term(
             self.layers.index(_layer(job.head)),
