@@ -3,12 +3,14 @@
 The block then runs on a copy of its plan, whose references to that table lead to the caller's array.
 """
 
+import functools
 from collections.abc import Iterator
 
 import numba
 
 from semiring.engine.control import Fields, Int
 from semiring.engine.guests import copy_words, link_sections
+from semiring.engine.lanes import Emitter
 from semiring.engine.lowering import Store
 from semiring.engine.records import CALL, HEADER, LINE, MEMBER, REFERENCE, address, position
 from semiring.engine.template import Template
@@ -17,6 +19,7 @@ from semiring.engine.transfer import Mover
 AT_ONCE, IN_STENCILS, AFTER_STENCILS = range(3)
 """When a row has the scores checked."""
 _LEAST_CELLS = 4096  # for which a copy of the plan is the smaller job
+_WATCHED_AT_ONCE = 4
 _SLOPE, _STRIDES = position(REFERENCE, "cell_slope"), position(REFERENCE, "strides")
 
 
@@ -60,3 +63,29 @@ def borrow(mover: Mover, columns: Iterator[Int]) -> Int:
         with code.when(check.equals(IN_STENCILS)):
             code.leave()
     return can
+
+
+class Watch:
+    """Totals the scores that a stencil reads. Only a NaN, +inf or an overflow leaves that not below infinity."""
+
+    def __init__(self, code: Emitter) -> None:
+        self._code = code.widened(_WATCHED_AT_ONCE)
+        self._total = self._code.variable(self._code.constant(0))
+
+    def note(self, origin: Int, stride: Int | int, indices: set[int]) -> None:
+        """Those at the address `origin`, and so many strides on."""
+        code, scores, left = self._code, [], set(indices)
+        while left:
+            index = min(left)
+            runs = (range(first, first + code.width) for first in range(index, index - code.width, -1))
+            if stride in (1, -1) and (run := next((run for run in runs if indices.issuperset(run)), None)):
+                scores.append(code.load(origin, stride * (run[0] if stride == 1 else run[-1]), 1))
+                left.difference_update(run)
+            else:
+                scores.append(code.load(origin, stride * index, 0))
+                left.remove(index)
+        code.write(self._total, functools.reduce(code.added, [*scores, code.read(self._total)]))
+
+    def report(self) -> None:
+        with self._code.when((~self._code.below_infinity(self._code.read(self._total))).any(), likely=False):
+            Fields(CALL, self._code.call)["is_suspect"] = 1

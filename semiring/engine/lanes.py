@@ -1,5 +1,6 @@
 """Vector lanes of floats in LLVM, for kernels to be written in."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -28,6 +29,15 @@ class Emitter(Code):
 
     def __init__(self, function: Any, width: int) -> None:
         super().__init__(function)
+        self._set_width(width)
+
+    def widened(self, width: int) -> "Emitter":
+        """One that goes on with the same kernel."""
+        twin = copy.copy(self)
+        twin._set_width(width)
+        return twin
+
+    def _set_width(self, width: int) -> None:
         self.width = width
         self.floats, self.ints = ir.VectorType(_FLOAT, width), ir.VectorType(_INT, width)
         self.lane_numbers = Int(self.builder, ir.Constant(self.ints, list(range(width))))

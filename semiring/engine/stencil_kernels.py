@@ -16,13 +16,14 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from semiring.engine.borrowing import Watch
 from semiring.engine.control import Fields, Int, Slot
 from semiring.engine.edges import table_at
 from semiring.engine.kernels import ROW_HEADER, Arithmetic, Space, Value
 from semiring.engine.lanes import LANES, Emitter
 from semiring.engine.machine_code import compile_kernel
 from semiring.engine.placing import FAR
-from semiring.engine.records import CALL, REFERENCE, RULE
+from semiring.engine.records import REFERENCE, RULE
 
 DOWN, ACROSS = range(2)
 
@@ -146,7 +147,7 @@ class _Stencil:
         self.areas: list[list[_Range]] = []
         self.sources: list[list[_Source]] = []
         """Of each term."""
-        self.checksum = code.variable(code.constant(0))
+        self.watch = Watch(code)
         factors = list(map(self._read_term, grid.terms))
         for term, own in zip(grid.terms, factors, strict=True):
             self.sources.append(
@@ -237,8 +238,8 @@ class _Stencil:
             code.leave()
         borders: list[tuple[Int | int, ...]] = [
             (rows.start, inner_rows.start, *columns, left, right),
-            (*inner_rows, inner_columns.start if left else columns.start, inner_columns.start, 0, 0),
-            (*inner_rows, inner_columns.stop, inner_columns.stop if right else columns.stop, 0, 0),
+            (0,) * 6 if left else (*inner_rows, columns.start, inner_columns.start, 0, 0),
+            (0,) * 6 if right else (*inner_rows, inner_columns.stop, columns.stop, 0, 0),
             (inner_rows.stop, rows.stop, *columns, left, right),
         ]
         with code.loop(code.integer(0), code.integer(len(borders))) as number:
@@ -249,13 +250,7 @@ class _Stencil:
                 bounds = [code.choose(number.equals(later), *pair) for pair in zip(own, bounds, strict=True)]
             with code.loop(*bounds[:2]) as down, code.loop(*_Range(*bounds[2:4]).in_row(down, bounds[4:])) as across:
                 self._run_point(down, across)
-        with code.when(~code.below_infinity(code.read(self.checksum)).any(), likely=False):
-            Fields(CALL, code.call)["is_suspect"] = 1
-
-    def _watch(self, scores: list[Any]) -> None:
-        if scores:
-            self.code.write(self.checksum, functools.reduce(self.code.added, [*scores, self.code.read(self.checksum)]))
-            scores.clear()
+        self.watch.report()
 
     def _clear_border(self, layer: _View, table: Fields) -> None:
         """That is all between one row of the interior and the next."""
@@ -278,9 +273,10 @@ class _Stencil:
 
     def _run_point(self, down: Int, across: Int) -> None:
         def load(view: _View, up: int = 0, back: int = 0) -> Value:
-            value = view.space.load(self.planes, *view.access(view.row(down - up), across - back))
-            self._watch([value[0]] * view.watched)
-            return value
+            row, index, stride = view.access(view.row(down - up), across - back)
+            if view.watched:
+                self.watch.note(row + index * 8, view.across, {0})
+            return view.space.load(self.planes, row, index, stride)
 
         for term, (rows, columns), sources in zip(self.grid.terms, self.areas, self.sources, strict=True):
             with self.code.when(rows.holds(down) & columns.in_row(down, self.grid.slants).holds(across)):
@@ -327,15 +323,11 @@ class _Stencil:
 
     def _run_tile(self, anchors: dict[tuple[int, int], Int], across: Int, points: list[_Point]) -> None:
         known: dict[tuple[int, ...], Value] = {}
-        unchecked: list[Any] = []
 
         def value(view: _View, row: int, column: int) -> Value:
             key = *_row_key(view, row), 0 if view.across == 0 else column
             if key not in known:
                 known[key] = view.space.load(self.planes, *view.access(anchors[key[:2]], across + column))
-                unchecked.extend(known[key] * view.watched)
-                if len(unchecked) > 3:
-                    self._watch(unchecked)
             return known[key]
 
         for row, column, outside in points:
@@ -354,7 +346,11 @@ class _Stencil:
                 assert total
                 known[id(head), row, column] = total = self.code.replay(self.grid.work.normal_form, total)
                 head.space.store(total, *head.access(anchors[id(head), row], across + column))
-        self._watch(unchecked)
+        for view, row in itertools.product(self.factors.values(), range(self.grid.tile[DOWN])):
+            if view.watched and (columns := {key[2] for key in known if key[:2] == (id(view), row)}):
+                first = anchors[id(view), row] + across * view.across * 8
+                self.watch.note(first, view.across, columns)
+                (first + view.down * (8 * self.grid.tile[DOWN]) + view.across * (8 * max(columns))).prefetch()  # a strip on
 
 
 def _by_last_source(terms: list[list[_Source]]) -> Iterable[tuple[list[_Source], list[list[_Source]]]]:
