@@ -25,11 +25,12 @@ from semiring.language.cells import MAX_RANK
 _NOTE = fields("is_read low high is_suspect")
 """Of a table: the interval that holds all its reads so far, and whether it has been written within that."""
 _USED = position(HEADER, "used")
+u = np.uint64
 
 
 def check_order(plan: Plan) -> None:
     """Raises BuilderError for an item read too early; otherwise fills in what the plan says of used cells."""
-    used = np.zeros(plan.input_cells + 2 * LINE, np.uint8)  # kernels read several vectors' marks at a time
+    used = np.empty(plan.input_cells + 2 * LINE, np.uint8)  # kernels read several vectors' marks at a time
     notes, counter = np.zeros(len(plan.template.stores), _NOTE), np.zeros(MAX_RANK, np.int64)
     sides = np.zeros(len(plan.template.references), np.int64)
     if _walk(plan.address, used, notes, sides, counter, False)[0] >= 0:
@@ -64,24 +65,46 @@ def item_name(plan: Plan, cell: int) -> str:
 
 @lean
 def _mark_inputs(plan: int, used: Any, counter: Any) -> bool:
-    """Returns whether all their cells are used."""
+    """Returns whether all their cells are used. A member's table that one reference fills needs no marks."""
     header, all_dense = array_at(plan, 1, HEADER)[0], True
     rules = array_at(header.rules, header.written_rules, RULE)
     tables = array_at(header.tables, header.table_count, TABLE)
     references = array_at(header.references, header.reference_count, REFERENCE)
     for number in range(len(rules)):
+        for k in range(1, rules[number].reference_count):
+            reference = references[rules[number].references + k]
+            table = tables[reference.table]
+            table.dense |= table.kind == MEMBER and _run_length(rules[number], reference) == table.size
+    for number in range(len(tables)):
+        table = tables[number]
+        for cell in range(u(table.base), u(table.base + table.size * (table.kind <= MEMBER and not table.dense))):
+            used[cell] = 0
+    for number in range(len(rules)):
         rule = rules[number]
         for k in range(1, rule.reference_count):
             reference = references[rule.references + k]
-            steps = (rule.stop - rule.start) * (tables[reference.table].kind <= MEMBER)
+            table = tables[reference.table]
+            steps = (rule.stop - rule.start) * (table.kind <= MEMBER and not table.dense)
             for step in range(rule.start, rule.start + (steps if _moves(rule, reference) else steps > 0)):
-                _visit(header, used, rule, reference, step, signed(-1), k == 0, counter)
+                _visit(header, used, rule, reference, step, signed(-1), np.bool_(False), counter)
     for number in range(len(tables)):
         table, dense = tables[number], np.uint8(tables[number].kind <= MEMBER)
-        for cell in range(np.uint64(table.base), np.uint64(table.base + table.size * dense)):
+        for cell in range(u(table.base), u(table.base + table.size * (dense and not table.dense))):
             dense &= used[cell]
         table.dense, all_dense = dense, all_dense and (dense == 1 or table.kind > MEMBER)
     return all_dense
+
+
+@inner
+def _run_length(rule: Any, reference: Any) -> int:
+    """Of consecutive cells that a reference is sure to reach."""
+    length = signed(rule.start < rule.stop and rule.first_axis != LISTED)
+    for _ in range(rule.axes + 1):
+        length *= rule.stop - rule.start if abs(reference.cell_slope) == length else 1
+        for axis in range(rule.axes):
+            is_next = abs(reference.strides[axis]) == length and not rule.extents[2 * axis + 1]
+            length *= rule.extents[2 * axis] if is_next else 1
+    return length
 
 
 @lean
@@ -217,10 +240,10 @@ def _sweep(read: Any, cell: int, rule: Any, reference: Any, step: int, first: in
         if reference.strides[axis] == 1:
             row_axis, row = axis, extent_at(rule, axis, step)
     while True:
-        for own in range(np.uint64(cell), np.uint64(cell + row * writing)):
+        for own in range(u(cell), u(cell + row * writing)):
             if read[own]:
                 return signed(own)
-        for own in range(np.uint64(cell), np.uint64(cell + row * (not writing))):
+        for own in range(u(cell), u(cell + row * (not writing))):
             read[own] = 1
         axis = rule.axes - 1
         while axis >= first:

@@ -53,8 +53,10 @@ class Shelf:
             self.slots = slots
 
     def _keep(self, plan: Plan) -> None:
-        self.plans[plan.address], self._templates[id(plan.template)] = plan, plan.template
-        self.differs_in_roles |= plan.template.roles != next(iter(self._templates.values())).roles
+        self.plans[plan.address], template = plan, plan.template
+        if id(template) not in self._templates:
+            self._templates[id(template)] = template
+            self.differs_in_roles |= template.roles != next(iter(self._templates.values())).roles
 
 
 @inner
