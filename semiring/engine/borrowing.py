@@ -1,6 +1,7 @@
 """Emits the code with which a lone member reads a large input where it lies, if its values are just its scores.
 
-The block then runs on a copy of its plan, whose references to that table lead to the caller's array.
+The block then runs on a copy of its plan, whose references to that table lead to the caller's array. If only stencils
+read it, they check its scores as they go, and the copier runs after them to name a bad one if they suspect any.
 """
 
 import functools
@@ -17,7 +18,7 @@ from semiring.engine.template import Template
 from semiring.engine.transfer import Mover
 
 AT_ONCE, IN_STENCILS, AFTER_STENCILS = range(3)
-"""When a row has the scores checked."""
+"""When a row of a program has the scores checked."""
 _LEAST_CELLS = 4096  # for which a copy of the plan is the smaller job
 _WATCHED_AT_ONCE = 4
 _SLOPE, _STRIDES = position(REFERENCE, "cell_slope"), position(REFERENCE, "strides")
@@ -34,19 +35,19 @@ def borrowed_store(template: Template) -> Store | None:
 
 def borrowing_columns(template: Template, store: Store, check: int) -> list[int]:
     slopes, table = template.slopes, template.store_numbers[store]
-    return [check, table, template.plan_size - LINE, address(slopes), template.rank, slopes.shape[1]]
+    return [check, _LEAST_CELLS, table, template.plan_size - LINE, address(slopes), template.rank, slopes.shape[1]]
 
 
 def borrow(mover: Mover, columns: Iterator[Int]) -> Int:
     """Returns whether it could. It leaves the kernel if there is nothing to copy or check."""
     code, weights, call = mover.emitter, mover.weights, Fields(CALL, mover.call)
-    check, table, words, slopes, rank, variables = (next(columns) for _ in range(6))
+    check, least, table, words, slopes, rank, variables = (next(columns) for _ in range(7))
     with code.when((is_late := check.equals(AFTER_STENCILS)) & call["is_suspect"].is_zero()):
         code.leave()
     call["is_suspect"] = 0
     distance, zero = weights.memory - mover.inside.base, code.integer(0)
     is_double = zero.less(weights.memory) & (distance & code.integer(7)).is_zero()
-    with code.when(can := is_double & ~is_late & ~mover.table["size"].less(_LEAST_CELLS)):
+    with code.when(can := is_double & ~is_late & ~mover.table["size"].less(least)):
         plan, own = Fields(HEADER, code.numbers), Fields(HEADER, call["scratch"] + call["guests"] * 8)
         copy_words(code, plan, own, zero, words)
         link_sections(own, plan)

@@ -101,7 +101,7 @@ CALL = np.dtype(
 `members` are those of the block in hand, with the first repeated in empty lanes. Guests have their own `plans`,
 and one each over the `host`, which lie `guests` words into the scratch. A `problem` stops the driver at
 `next_block`; a bad cell is in `input`, at the offsets in `strays` that are not -1. If there is a `search`, it is run
-on each `lane` of each block.
+on each `lane` of each block. For `is_suspect`, see `borrowing`.
 """
 SEARCH = fields(
     "address kernel detour_kernel streams room found stack pool detours waiting options ranked queue "

@@ -350,7 +350,9 @@ class _Stencil:
             if view.watched and (columns := {key[2] for key in known if key[:2] == (id(view), row)}):
                 first = anchors[id(view), row] + across * view.across * 8
                 self.watch.note(first, view.across, columns)
-                (first + view.down * (8 * self.grid.tile[DOWN]) + view.across * (8 * max(columns))).prefetch()  # a strip on
+                (
+                    first + view.down * (8 * self.grid.tile[DOWN]) + view.across * (8 * max(columns))
+                ).prefetch()  # a strip on
 
 
 def _by_last_source(terms: list[list[_Source]]) -> Iterable[tuple[list[_Source], list[list[_Source]]]]:

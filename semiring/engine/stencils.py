@@ -40,7 +40,12 @@ class NoStencil(Exception):
 
 
 def find_stencils(
-    template: Template, jobs: Sequence[Job], members: bool, closing: Collection[Bundle], rescaled: Collection[object], watched: Store | None,
+    template: Template,
+    jobs: Sequence[Job],
+    members: bool,
+    closing: Collection[Bundle],
+    rescaled: Collection[object],
+    watched: Store | None,
 ) -> dict[Job, Stencil]:
     """For each job that is part of one, its stencil. The other jobs of its loop can follow it, as nothing there reads
     their heads. `jobs` are all those of one direction, in order.
@@ -56,7 +61,9 @@ def find_stencils(
         pays = steps and steps not in rescaled and any(members or job.bundle.scanned for job in recurrent)
         try:
             if pays or steps in interleaved:
-                found |= dict.fromkeys(recurrent, _Finder(template, recurrent, members, watched).stencil(earlier, closing))
+                found |= dict.fromkeys(
+                    recurrent, _Finder(template, recurrent, members, watched).stencil(earlier, closing)
+                )
         except NoStencil:
             if steps in interleaved:
                 raise

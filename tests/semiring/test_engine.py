@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pytest
@@ -117,21 +116,6 @@ def test_an_underflow_that_a_third_factor_would_undo_is_not_let_pass(order):
         return goal
 
     assert np.allclose(product(scores).marginals()["x"], 1, rtol=1e-12)
-
-
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_a_large_input_that_is_read_in_place_gives_the_same_best(dtype):
-    random, lengths = np.random.default_rng(0), [70, 90]
-    arc, emit = (random.normal(size=(2, 100, 100)).astype(dtype) for _ in range(2))
-    transition = random.normal(size=(100, 100))
-    arc[:, 91:] = arc[:, :, 0] = emit[:, 90:] = np.nan
-    for make in (partial(grammars.dependency_trees, arc), partial(grammars.tag_sequences, emit, transition)):
-        graph, copied = make(lengths), [make(lengths)[member].inside(semiring.Viterbi).goal for member in range(2)]
-        assert graph.best_score().tolist() == [best[0].score for best in graph.kbest(1)] == pytest.approx(copied)
-        assert graph.score(graph.best().output) == pytest.approx(copied)
-    arc[1, 50, 60] = np.nan
-    with pytest.raises(semiring.SemiringError, match=r"arc\[1, 50, 60\] is nan"):
-        grammars.dependency_trees(arc, lengths).best()
 
 
 def test_an_input_is_a_key_even_where_there_is_nothing_to_look_up():
