@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 
 from semiring.errors import BuilderError
 
+_HINTS = {
+    **dict.fromkeys((slice, range), "; for a range of values, write g.index(start, stop)"),
+    **dict.fromkeys((list, np.ndarray), "; for several values, write g.listed(values)[g.index(len(values))]"),
+}
+
 
 class Role(enum.Enum):
     LENGTH = enum.auto()
@@ -46,7 +51,9 @@ class Condition:
 
     at_least_zero: tuple["Affine", ...]
 
-    def __and__(self, other: "Condition | bool") -> "Condition":
+    def __and__(self, other: Any) -> Any:
+        if not isinstance(other, Condition | bool):
+            return bool(self) & other
         return Condition(self.at_least_zero + Condition.of(other).at_least_zero)
 
     __rand__ = __and__
@@ -70,11 +77,37 @@ class Condition:
         return condition if isinstance(condition, Condition) else Condition(() if condition else (Affine({}, -1),))
 
 
+def _as_number(apply: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that works on the plain number that a length stands for."""
+    return lambda self, *others: apply(int(self), *others)
+
+
+def _both_ways(apply: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _as_number(apply), _as_number(lambda number, other: apply(other, number))
+
+
+def _or_as_number(apply: Callable[[Any, Any], Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A method for whole numbers. With anything else, such as 0.5, a list or an array, a length is a plain number."""
+
+    def decorate(method: Callable[..., Any]) -> Callable[..., Any]:
+        def either(self: "Affine", other: Any) -> Any:
+            if isinstance(other, Affine | int | np.integer) or not self.is_size:
+                return method(self, other)
+            return apply(int(self), other)
+
+        return either
+
+    return decorate
+
+
 class Affine:
-    """constant + sum of coefficient * variable; and, for a listed index, + listed[1][listed[0]]."""
+    """constant + sum of coefficient * variable; and, for a listed index, + listed[1][listed[0]].
+
+    One that the lengths fix does all that an `int` does, though what is not affine ties a trace to those lengths.
+    """
 
     __slots__ = ("constant", "listed", "terms")
-    __array_ufunc__ = None  # so that a numpy integer on the left defers to this class
+    __array_priority__ = 1.0  # so that a numpy integer on the left defers to this class
 
     def __init__(
         self, terms: Mapping[Variable, int], constant: int = 0, listed: tuple[Variable, NDArray[Any]] | None = None
@@ -89,7 +122,8 @@ class Affine:
         try:
             return Affine({}, operator.index(value))
         except TypeError:
-            raise BuilderError(f"an index is a whole number or a sum of indices, not {value!r}") from None
+            hint = _HINTS.get(type(value), "")
+            raise BuilderError(f"an index is a whole number or a sum of indices, not {value!r}{hint}") from None
 
     @property
     def variables(self) -> set[Variable]:
@@ -103,6 +137,7 @@ class Affine:
     def at(self, lengths: tuple[int, ...]) -> int:
         return self.constant + sum(coefficient * lengths[length.order] for length, coefficient in self.terms.items())
 
+    @_or_as_number(operator.add)
     def __add__(self, other: Any) -> "Affine":
         other = Affine.of(other)
         terms = dict(self.terms)
@@ -117,6 +152,7 @@ class Affine:
 
     __radd__ = __add__
 
+    @_or_as_number(operator.mul)
     def __mul__(self, other: Any) -> "Affine":
         other = Affine.of(other)
         if other.variables and (not self.variables or not other.is_size):
@@ -132,17 +168,28 @@ class Affine:
     def __neg__(self) -> "Affine":
         return self * -1
 
+    @_or_as_number(operator.sub)
     def __sub__(self, other: Any) -> "Affine":
         return self + -Affine.of(other)
 
     def __rsub__(self, other: Any) -> "Affine":
         return -self + other
 
-    def __floordiv__(self, other: Any) -> int:
-        return int(self) // int(other)
+    def __pos__(self) -> "Affine":
+        return self
 
-    def __mod__(self, other: Any) -> int:
-        return int(self) % int(other)
+    __floordiv__, __rfloordiv__ = _both_ways(operator.floordiv)
+    __truediv__, __rtruediv__ = _both_ways(operator.truediv)
+    __mod__, __rmod__ = _both_ways(operator.mod)
+    __divmod__, __rdivmod__ = _both_ways(divmod)
+    __pow__, __rpow__ = _both_ways(pow)
+    __lshift__, __rlshift__ = _both_ways(operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(operator.rshift)
+    __and__, __rand__ = _both_ways(operator.and_)
+    __or__, __ror__ = _both_ways(operator.or_)
+    __xor__, __rxor__ = _both_ways(operator.xor)
+    __invert__, __round__, __format__ = _as_number(operator.invert), _as_number(round), _as_number(format)
+    bit_length, bit_count = _as_number(int.bit_length), _as_number(int.bit_count)
 
     def _example(self) -> int:
         return self.constant + sum(coefficient * length.example for length, coefficient in self.terms.items())
@@ -167,6 +214,8 @@ class Affine:
 
     def __index__(self) -> int:
         if not self.is_size:
+            if all(variable.holds or variable.role is Role.LENGTH for variable in self.variables) and not self.listed:
+                raise BuilderError("a step is needed as a number")
             raise BuilderError(
                 "an index has many values at once, but one number is needed here; make an array of weights an input, "
                 "wrap a list of integers in g.listed, or loop over range()"
@@ -190,19 +239,24 @@ class Affine:
     def __bool__(self) -> bool:
         return bool(self != 0)
 
+    @_or_as_number(operator.ge)
     def __ge__(self, other: Any) -> Any:
         difference = self - other
         return difference._decide(operator.ge) if difference.is_size else Condition((difference,))
 
+    @_or_as_number(operator.gt)
     def __gt__(self, other: Any) -> Any:
         return self - 1 >= other
 
+    @_or_as_number(operator.le)
     def __le__(self, other: Any) -> Any:
         return Affine.of(other) >= self
 
+    @_or_as_number(operator.lt)
     def __lt__(self, other: Any) -> Any:
         return self + 1 <= other
 
+    @_or_as_number(operator.eq)
     def __eq__(self, other: object) -> Any:
         difference = self - other
         return difference._decide(operator.eq) if difference.is_size else Condition((difference, -difference))

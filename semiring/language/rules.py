@@ -76,13 +76,16 @@ class Recurrence:
         self.tables.append(Table(name, shape, is_input=False))
         return self.tables[-1]
 
-    def index(self, start: Any, stop: Any = None) -> Affine:
-        """All the values of `range(start, stop)` at once. Bounds may depend on lengths and steps."""
+    def index(self, start: Any, stop: Any = None, stride: int = 1) -> Affine:
+        """All the values of `range(start, stop, stride)` at once. Bounds may depend on lengths and steps."""
         start, stop = _bounds(start, stop)
-        return start + Affine({self._index(stop - start): 1})
+        extent = (stop - start) * stride if abs(stride) == 1 else Affine.of(-((start - stop) // stride))
+        return start + Affine({self._index(extent): int(stride)})
 
     def _index(self, extent: Affine) -> Variable:
-        if any(variable.role is Role.INDEX for variable in extent.variables):
+        if indices := [variable for variable in extent.variables if variable.role is Role.INDEX]:
+            if all(index.holds for index in indices):
+                raise BuilderError("the size of an index depends on the inner step")
             raise BuilderError("the size of an index may depend on lengths and steps, but not on another index")
         return Variable(Role.INDEX, next(self._made), extent)
 

@@ -1,5 +1,7 @@
 """Corners of the builder language, and mistakes, which are reported at the user's line and in the user's names."""
 
+import ast
+
 import numpy as np
 import pytest
 
@@ -131,7 +133,7 @@ def an_array_of_weights_at_a_step(g, x, item):
         (a_product_of_indices, "not by another index"),
         (a_branch_on_an_index, "cannot be compared"),
         (a_triangle_in_one_rule, "not on another index"),
-        (a_slice, "an index is a whole number"),
+        (a_slice, r"an index is a whole number.*write g\.index"),
         (a_loop_over_values, "sees the shape of x, not its values"),
         (a_sum_of_cells, "sees the shape of x, not its values"),
         (a_branch_on_a_cell, "sees the shape of x, not its values"),
@@ -231,3 +233,36 @@ def test_packed_inputs_have_lengths_of_their_own():
 def test_packed_members_that_do_not_fit_are_refused(builder, shapes, message):
     with pytest.raises(SemiringError, match=message):
         builder(*(semiring.Packed.of(map(np.zeros, own)) for own in shapes))
+
+
+AS_A_NUMBER = """
+    2**n, n**2, 1 << n, n << 1, n >> 1, 99 >> n, n & 5, 5 & n, n | 2, 2 | n, n ^ 1, 1 ^ n, ~n + 9, +n, 9 // n, 9 % n,
+    divmod(n, 2)[0], divmod(9, n)[1], int(n / 2), int(9 / n), round(n), round(0.3 * n), int(n * 1.5), int(n + 1.5),
+    int(7.5 - n), int(n - 0.5), n < 2.5, n <= 2.5, n > 2.5, 2.5 <= n, n == 3.0, n != "n", min(n, np.inf),
+    n.bit_length(), n.bit_count(),
+    int(np.log2(n)), np.int64(2) * n, (np.arange(3) + n)[2], len([0] * n), len(n * "ab"), int(f"{n:03d}")
+"""
+
+
+@pytest.mark.parametrize("expression", [ast.unparse(e) for e in ast.parse(f"({AS_A_NUMBER})").body[0].value.elts])
+def test_a_length_does_all_that_an_int_does(expression):
+    @semiring.builder(x="n", place="64")
+    def model(g, x, place):
+        g.rule(goal := g.items("goal"), place[eval(expression, {"np": np, "n": x.shape[0]})])
+        return goal
+
+    for n in (3, 2, 5):
+        assert model(np.zeros(n), np.arange(64.0)).best_score() == eval(expression, {"np": np, "n": n})
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3, -1, -2])
+def test_an_index_has_the_values_of_a_range(stride):
+    @semiring.builder(x="n")
+    def model(g, x):
+        item = g.items("item", x.shape[0])
+        for t in g.steps(x.shape[0]):
+            g.rule(item[t], x[g.index(*(1, t)[:: np.sign(stride)], stride)])
+        return item[0]
+
+    wanted = [sum(2**i for i in range(*(1, t)[:: np.sign(stride)], stride)) for t in range(8)]
+    assert np.allclose(model(np.log(2) * np.arange(8)).inside(semiring.Real)["item"], wanted)
