@@ -36,7 +36,7 @@ class Words:
     @staticmethod
     def distinct(sentences: Sequence[Sequence[str]]) -> tuple[Words, Array]:
         """Each word once, in the order of first sight; and the place among them of each token."""
-        codes, marks = _encoded(sentences)
+        codes, marks = encoded(sentences)
         spans, keys, places = _distinct(codes, marks)
         return Words(codes, spans, keys), places
 
@@ -51,15 +51,7 @@ class Words:
         return Words(self.codes, self.spans.take(words, axis=0), self.keys.take(words))
 
 
-def joined_keys(heads: Sequence[str], joint: str, tails: Sequence[str], paired: Array, prefixes: Array) -> Array:
-    """The key that `Words` gives each head; or, if it is `paired`, the head with the joint and the next tail.
-
-    If there are `prefixes`, each head comes after the word with that key, and the joint.
-    """
-    return _joined_keys(*_encoded([heads, tails]), ord(joint), paired, prefixes)
-
-
-def _encoded(sentences: Sequence[Sequence[str]]) -> tuple[Array, Array]:
+def encoded(sentences: Sequence[Sequence[str]]) -> tuple[Array, Array]:
     """The words' characters, with a NUL after each word; and marks that are 0 just there."""
     try:
         joined = "\0".join([*map("\0".join, filter(len, sentences)), ""])
@@ -92,25 +84,12 @@ def mixed(keys: Array, parts: Array | int) -> Array:
 
 
 @compiled
-def _extended(key: np.uint64, codes: Array, marks: Array, first: Any) -> tuple[np.uint64, Any]:
+def extended(key: np.uint64, codes: Array, marks: Array, first: Any) -> tuple[np.uint64, Any]:
     """The key with the word at `first` mixed in, and where the next word starts."""
     while marks[np.uint64(first)]:
         key = mix(key, np.uint64(codes[np.uint64(first)]))
         first += 1
     return key, first + 1
-
-
-@compiled
-def _joined_keys(codes: Array, marks: Array, joint: int, paired: Array, prefixes: Array) -> Array:
-    keys, first = np.empty(len(paired), np.uint64), np.int64(0)
-    for head in range(len(keys)):
-        start = mix(~prefixes[head], np.uint64(joint)) if len(prefixes) else SEED
-        keys[head], first = _extended(start, codes, marks, first)
-    for head, key in enumerate(keys):
-        if paired[head]:
-            key, first = _extended(mix(key, np.uint64(joint)), codes, marks, first)
-        keys[head] = ~key
-    return keys
 
 
 @compiled
@@ -123,7 +102,7 @@ def _distinct(codes: Array, marks: Array) -> tuple[Array, Array, Array]:
     spans, keys, places = np.empty((tokens, 2), np.int64), np.empty(tokens, np.uint64), np.empty(tokens, np.int32)
     slots, count, first = np.full(size, -1, np.int32), 0, np.int64(0)
     for token in range(tokens):
-        key, following = _extended(SEED, codes, marks, first)
+        key, following = extended(SEED, codes, marks, first)
         slot = find_slot(slots, keys.view(np.int64), int(np.int64(~key)))
         if slots[slot] < 0:
             slots[slot], keys[count], spans[count, 0], spans[count, 1] = count, ~key, first, following - 1

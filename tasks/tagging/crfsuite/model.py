@@ -18,13 +18,15 @@ from tasks.files.model_file import load_model, save_model
 from tasks.files.text import FilePath
 from tasks.tagging.chains import chain_batch, chain_groups, gold_cells, with_transitions
 from tasks.tagging.corpus import Text
-from tasks.tagging.crfsuite.items import Item, item_scores, listed, read_items
+from tasks.tagging.crfsuite.hashing import hashed_items
+from tasks.tagging.crfsuite.items import Item, listed, read_items
 from tasks.tagging.lattices import Chain
 from tasks.tagging.weights import finite, layout_contents, load_layout
-from tasks.tagging.words import Words
+from tasks.tagging.words import Words, require_strings
 
 _TASK = "tagging estimator"
 _NO_WORDS = Words.of([""])  # the features stand for them
+_PIECE = 1024  # tokens whose features stay in the cache
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class NamedChain:
                 yield from sequence
 
         rows, lengths = read_items(items(), attributes, grow=True), np.array(sizes, np.int64)
-        gold = Text.of([labels if isinstance(labels, str) else list(labels) for labels in labellings])
+        given = list(map(list, labellings))
+        require_strings(chain.from_iterable(given), "label")
+        gold = Text.of(given)
         if not np.array_equal(lengths, gold.lengths):
             raise SemiringError("X and y must have as many sequences, and each sequence one label for each token")
         if not len(rows):
@@ -87,17 +91,25 @@ class NamedChain:
         return NamedChain(list(gold.words), attributes, layout, fit.weights.astype(np.float64), fit.history)
 
     def lattice(self, sequences: Sequence[Sequence[Item]]) -> Chain:
-        emit = item_scores(list(chain.from_iterable(sequences)), self._keyed)
+        emit = self._scores(list(chain.from_iterable(sequences)))
         text = Text(_NO_WORDS, np.zeros(len(emit), np.int32), np.array(list(map(len, sequences))))
         return Chain(text, emit, self._transition)
 
     def best_labels(self, sequence: Sequence[Item]) -> list[str]:
         """Of one sequence, without the fixed costs of a batch."""
         limits.SEQUENCE.check(len(sequence), "a sentence")
-        best = tag_sequences(item_scores(sequence, self._keyed), self._transition).best().output
+        best = tag_sequences(self._scores(sequence), self._transition).best().output
         if best is None:
             raise SemiringError("the features' values are so large that no labelling has a finite score")
         return list(map(self.labels.__getitem__, best))
+
+    def _scores(self, items: Sequence[Item]) -> Array:
+        """scores[token, label]."""
+        if len(items) > _PIECE:
+            return np.vstack([self._scores(items[first : first + _PIECE]) for first in range(0, len(items), _PIECE)])
+        if (rows := hashed_items(items)) is not None:
+            return loglinear.score_keys(self._keyed, *rows)
+        return self.layout.scores(self.weights, read_items(items, self.attributes))
 
     @cached_property
     def _keyed(self) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 import math
 import pickle
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semiring import SemiringError
-from semiring.loglinear import KeyIndex, Layout, NameIndex, keyed_model
+from semiring.loglinear import KeyIndex, Layout, NameIndex, keyed_model, score_keys
 from tasks.tagging.crfsuite import CRF, metrics
-from tasks.tagging.crfsuite.items import item_scores, read_items
+from tasks.tagging.crfsuite.hashing import hashed_items
+from tasks.tagging.crfsuite.items import read_items
 from tasks.tagging.words import Words
 from tests.tasks.tagging.conftest import SENTENCES, tags_of, words_of
 
@@ -111,9 +113,9 @@ def test_every_form_of_features_names_the_same_attributes():
 
 
 NAMES = st.text("a:\0é1", max_size=3)
-VALUES = NAMES | st.sampled_from([True, False, 1, 0, 2, -0.5, np.True_, np.float32(3), np.str_("1"), b"1", ["a"]])
+VALUES = NAMES | st.sampled_from([True, False, 1, 0, 2, -0.5, np.True_, np.float32(3), np.str_("1"), ["a"]])
 NESTED = st.recursive(VALUES | st.sets(NAMES, max_size=2), lambda inner: st.dictionaries(NAMES, inner, max_size=3))
-ITEMS = st.lists(st.dictionaries(NAMES, NESTED, max_size=4) | st.lists(NAMES | st.just(b"a"), max_size=3), max_size=4)
+ITEMS = st.lists(st.dictionaries(NAMES, NESTED, max_size=4) | st.lists(NAMES) | st.tuples(NAMES), max_size=4)
 
 
 @given(ITEMS, ITEMS)
@@ -122,7 +124,23 @@ def test_prediction_reads_features_as_training_does(trained, new):
     layout, weights = Layout(len(index)), np.sqrt(2.0 + np.arange(len(index)))
     model = keyed_model(KeyIndex(Words.of(index.names).keys), layout, weights)
     for items in (trained + new, *([item] for item in trained + new)):
-        assert item_scores(items, model) == pytest.approx(layout.scores(weights, read_items(items, index)))
+        assert score_keys(model, *hashed_items(items)) == pytest.approx(
+            layout.scores(weights, read_items(items, index))
+        )
+
+
+def test_unusual_types_predict_as_the_usual_ones_do():
+    crf = CRF(max_iterations=20).fit(X, Y)
+    for change in (MappingProxyType, lambda token: token | {"word": token["word"].encode()}):
+        marginals = crf.predict_marginals_single(list(map(change, X[0])))
+        assert marginals == [pytest.approx(row) for row in crf.predict_marginals_single(X[0])]
+
+
+def test_labels_are_strings_and_a_string_stands_for_its_letters():
+    items = [[{"a": 1}, {"b": 1}]]
+    assert CRF().fit(items, ["BI"]).predict_single(items[0]) == ["B", "I"]
+    with pytest.raises(SemiringError, match="a label must be a string, not 0"):
+        CRF().fit(items, [[0, 1]])
 
 
 @pytest.mark.parametrize("options", [{"c1": 2}, {"c1": 2, "all_possible_states": True}, {"c1": 1e6}])
