@@ -76,5 +76,9 @@ class Options:
                 raise SemiringError(f"{name} must be true or false, not {getattr(self, name)!r}")
         if not isinstance(self.prior, Prior | str | os.PathLike | None):
             raise SemiringError(f"prior must be a name or a path, not {self.prior!r}")
-        if not isinstance(self.clusters, int | Mapping | None) or self.clusters == {}:
+        if isinstance(self.clusters, Mapping) and self.clusters:
+            for word, name in self.clusters.items():
+                if not (isinstance(word, str) and isinstance(name, str)):
+                    raise SemiringError(f"a word and its cluster must be strings, not {word!r} and {name!r}")
+        elif not isinstance(self.clusters, Integral | None):
             raise SemiringError(f"clusters must be a number, or a table of each word's cluster, not {self.clusters!r}")

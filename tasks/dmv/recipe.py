@@ -1,7 +1,7 @@
 """What training does before any EM: it chooses the classes, the prior, and the settings that were left open."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,8 +47,8 @@ class Recipe:
         if clusters is None and all(word and tag == NO_TAG for word, tag in text.types):
             logger.info("The text has no tags, so %d Brown clusters stand in for them.", _CLUSTERS)
             clusters = _CLUSTERS
-        if isinstance(clusters, int):
-            clusters = cluster(text, clusters)
+        if not isinstance(clusters, Mapping | None):
+            clusters = cluster(text, int(clusters))
 
         prior, chosen = options.prior, str(options.prior).lower() == "auto"
         if chosen:

@@ -26,12 +26,25 @@ from semiring.storage import Archive, ArchiveError, FilePath, read_archive, writ
 Function = TypeVar("Function", bound=Callable[..., Any])
 Shape = tuple[int | None, ...]
 
+_NOUNS = {bool: "True or False", int: "a whole number", float: "a number"}
+
 
 def save_model(path: FilePath, task: str, contents: Mapping[str, Any]) -> None:
     """Each value is an array, or is made of JSON's types, tuples, enums and dataclasses. A function leaves its name."""
     arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
     fields = {name: value for name, value in contents.items() if name not in arrays}
     write_archive(path, Archive(task, fields, arrays), _to_json)
+
+
+def check_types(options: Any) -> None:
+    """Refuses, before any training, a dataclass's number or flag that loading would refuse after it."""
+    for name, annotation in typing.get_type_hints(type(options)).items():
+        value, (kind, *_) = getattr(options, name), typing.get_args(annotation) or [annotation]
+        if kind in _NOUNS:
+            try:
+                _from_json(value.item() if isinstance(value, np.generic) else value, annotation)
+            except TypeError:
+                raise SemiringError(f"{name} must be {_NOUNS[kind]}, not {value!r}") from None
 
 
 def is_model(path: FilePath) -> bool:

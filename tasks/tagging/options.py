@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from semiring import SemiringError
+from tasks.files.model_file import check_types
 
 ModelName: TypeAlias = Literal["baseline", "hmm", "memm", "crf", "perceptron"]
 UnknownName: TypeAlias = Literal["none", "classes", "suffixes", "loglinear"]
@@ -41,6 +42,7 @@ class Options:
     column: Literal["upos", "xpos"] | None = None  # in a CoNLL file; by default upos if the tags are all UD's
 
     def __post_init__(self) -> None:
+        check_types(self)
         choices = {
             "model": get_args(ModelName),
             "unknown": get_args(UnknownName),

@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from semiring import SemiringError
@@ -107,3 +108,21 @@ def test_a_path_in_place_of_examples_says_how_to_read_it(tmp_path, name):
     for path in (tmp_path, str(tmp_path)):
         with pytest.raises(SemiringError, match="read_"):
             JOBS[name].module.train(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "wrong", "right"),
+    [
+        ("hmm", "order", 2.0, np.int64(2)),
+        ("hmm", "smoothing", "1", np.float32(1)),
+        ("crf", "iterations", 2.0, None),
+        ("history", "attachment", 0, np.False_),
+        ("pcfg", "siblings", 1.5, np.int32(2)),
+        ("dmv", "clusters", {"DET": 0}, np.int64(2)),
+    ],
+)
+def test_an_option_is_refused_before_training_or_else_its_model_loads(name, option, wrong, right, saved, tmp_path):
+    with pytest.raises(SemiringError, match="must be"):
+        JOBS[name].train(**{option: wrong})
+    contents = saved(JOBS[name].train(**{option: right}))
+    assert saved(JOBS[name].module.load(tmp_path / "model")) == contents

@@ -14,7 +14,7 @@ import semiring
 from semiring import SemiringError, loglinear
 from semiring.loglinear import Array, KeyIndex, Layout, NameIndex, Rows, normalise
 from semiring.training import History
-from tasks.files.model_file import SavedModel, save_model
+from tasks.files.model_file import SavedModel, check_types, save_model
 from tasks.files.text import FilePath
 from tasks.files.trees import ROOT, Tree, unescape
 from tasks.parsing.history.features import Plan, action_scores, plan_of, word_rows
@@ -38,6 +38,7 @@ class HistoryOptions:
     margin: float = 4.0  # a state whose score is this far below the best is dropped
 
     def __post_init__(self) -> None:
+        check_types(self)
         if self.beam < 1 or not self.margin >= 0:
             raise SemiringError("the beam must be 1 or more, and the margin 0 or more")
         self.trainer(1)

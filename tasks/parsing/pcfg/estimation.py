@@ -12,6 +12,7 @@ from grammars.sparse_pcfg import PART, PHRASE, TAG
 from semiring import SemiringError
 from semiring.progress import track
 from semiring.training import History, StopReason
+from tasks.files.model_file import check_types
 from tasks.files.trees import ROOT, Tree
 from tasks.parsing.pcfg.lexicon import SmoothedLexicon
 from tasks.parsing.pcfg.model import PcfgParser
@@ -32,6 +33,7 @@ class PcfgOptions:
     refine: bool = True  # also split tags by their parent, and phrases by what they hold
 
     def __post_init__(self) -> None:
+        check_types(self)
         if self.siblings < 0:
             raise SemiringError(f"siblings must be 0 or more, not {self.siblings}")
 
