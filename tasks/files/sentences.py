@@ -20,8 +20,13 @@ Lines: TypeAlias = Iterable[tuple[int, str]]
 
 _OPENING = 50  # sentences
 _GLIMPSE = 40  # lines that are not blank
-_CONLL_ROW = re.compile(r"\s*\d+(?:[-.]\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5,9}(?<= _)(?: |$)|(?: +\S+){5} +\d+ )")
-_TREE = re.compile(r"\s*\(\s*(?:[^\s()]*\s*\(\s*)*[^\s()]+\s+[^\s()]+(?:\)|\s*\)\s*[()])|\s*\(\S*\s*\(\S+\s+\S+\)")
+_CONLL_ROW = re.compile(r"\s*\d+(?:[-.]\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5,9}(?<= _)(?: |$))")
+_SPACED_ROW = re.compile(r"\s*\d+(?: +\S+){5} +(\d+) ")  # with no `_`, only the head in column 7 tells it from text
+_TREE = re.compile(
+    r"\s*\(\s*(?:[^\s()]*\s*\(\s*)*[^\s()]+\s+[^\s()]+\)"
+    r"|\s*\(\s*(?:[^\s()]*\s*\(\s*)+[^\s()]+\s+[^\s()]+\s*\)\s*[()]"  # nested, as ( an aside ) in text is not
+    r"|\s*\(\S*\s*\(\S+\s+\S+\)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +186,9 @@ def _format_of(glimpse: Sequence[str], table: Table, model_tags: Collection[str]
     def is_tag(text: str) -> bool:
         return bool(text) if model_tags is None else text in model_tags
 
-    if most(map(_CONLL_ROW.match, glimpse)):
+    spaced = list(map(_SPACED_ROW.match, glimpse))
+    may_be_rows = len(glimpse) == _GLIMPSE or any(row and row[1] == "0" for row in spaced)  # a tree has a root
+    if most(_CONLL_ROW.match(line) or (may_be_rows and row) for line, row in zip(glimpse, spaced, strict=True)):
         return "conll"
     if _TREE.match("\n".join(glimpse)[:10_000]):
         return "trees"

@@ -20,7 +20,7 @@ _TRACE = "-NONE-"
 _NO_BREAK_SPACE = "\u00a0"
 _ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"} | dict.fromkeys(" \t\r\n", _NO_BREAK_SPACE))
 _WORD = r"[^\s()]+(?:[^\S \t\r\n]+[^\s()]+)*"  # only ASCII white space ends a word
-_TOKEN = re.compile(rf"\(\s*([^\s()]+)\s+({_WORD})\s*\)|(\()\s*([^\s()]*)|(\))|({_WORD})")
+_TOKEN = re.compile(rf"\(\s*([^\s()]+)\s+({_WORD}|[^\S \t\r\n])\s*\)|(\()\s*([^\s()]*)|(\))|({_WORD})")
 REMARK = re.compile(r"\s*(?:#|%%|;;|\*x\*|<[^()]*>\s*$)")  # what treebanks put between their trees
 
 
@@ -193,6 +193,8 @@ def parse_trees(
                 if not label and labels and below:
                     cause = f"a bracket has no label; does the tree from line {first} lack a ')'?"
                     raise InputError(source, number, cause)
+                if not label and labels and labels[-1] not in ROOT_LABELS:  # at the top, it is a failed parse
+                    raise InputError(source, number, "a bracket that is a word must be written -LRB- or -RRB-")
                 if tagged and len(below) > 1 and str in map(type, below):
                     loose = next(child for child in below if isinstance(child, str))
                     raise InputError(source, number, f"the word {loose!r} is not alone under a tag, as in (NN dog)")

@@ -32,9 +32,12 @@ class Sentence:
     place: str = "the sentence"
 
     def __post_init__(self) -> None:
-        for name, strings in (("words", self.words), ("tags", self.words if self.tags is None else self.tags)):
-            if isinstance(strings, str) or not all(isinstance(string, str) and string for string in strings):
+        for name in ("words",) if self.tags is None else ("words", "tags"):
+            given = getattr(self, name)
+            strings = list(given)
+            if isinstance(given, str) or not all(isinstance(string, str) and string for string in strings):
                 raise SemiringError(f"{self.place}: its {name} must be a list of strings, none of them empty")
+            object.__setattr__(self, name, strings)
         if self.tags is not None and len(self.tags) != len(self.words):
             raise SemiringError(f"{self.place}: it has {len(self.words)} words but {len(self.tags)} tags")
 

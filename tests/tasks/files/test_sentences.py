@@ -129,3 +129,13 @@ def test_writing_and_then_reading_is_the_identity(tmp_path_factory, sentences):
         written = (entry.write([tag for _, tag in next(tags)] if entry.words else []) for entry in entries)
         path.write_bytes("".join(written).encode())
         assert tagging.read(path, "slash" if format == "text" else format) == sentences
+
+
+@pytest.mark.parametrize("text", ["( Applause . ) ( Laughter . )", "1 cup of flour and about 2 eggs"])
+def test_text_is_not_taken_for_trees_or_rows(file, text):
+    assert retagged(file(text), "X") == " ".join(f"{word}/X" for word in text.split()) + "\n"
+
+
+@pytest.mark.parametrize("text", ["( S ( UH Hi ) )", "1 Hi hi INTJ UH Polite=No 0 root"])
+def test_spaced_trees_and_rows_are_not_taken_for_text(file, text):
+    assert tagging.read(file(text), tags="xpos") == [[("Hi", "UH")]]

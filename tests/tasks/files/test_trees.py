@@ -92,3 +92,15 @@ def test_any_text_gives_a_tree_or_our_error(text):
     except SemiringError:
         return
     assert Tree.from_string(str(tree)).words() == tree.words()
+
+
+@pytest.mark.parametrize("word", ["\u3000", " "])
+def test_a_word_may_be_a_space(word):
+    tree = Tree("S", (Tree("NN", ("a",)), Tree("PU", (word,))))
+    assert Tree.from_string(str(tree)) == tree
+
+
+def test_bare_brackets_as_words_are_refused_but_a_failed_parse_is_not(read):
+    with pytest.raises(SemiringError, match=r"line 2: .*-LRB-"):
+        read("(S (NN a)\n(-LRB- () (NN b) (-RRB- )))")
+    assert read("(())\n(ROOT ())") == ["(ROOT)"] * 2

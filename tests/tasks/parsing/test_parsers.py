@@ -136,3 +136,9 @@ def test_a_saved_pcfg_with_endless_unary_chains_is_refused(tmp_path):
     write_archive(tmp_path / "model", archive)
     with pytest.raises(SemiringError, match="sizes do not fit"):
         parsing.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("form", [np.array, tuple, iter])
+def test_words_and_tags_may_be_any_iterables(parser, form):
+    words, tags = ["the", "judge", "read"], ["DT", "NN", "VBD"]
+    assert parser.best([form(words)], [form(tags)]) == parser.best([words], [tags])
