@@ -8,24 +8,27 @@ from operator import itemgetter
 
 import numpy as np
 
-from semiring import SemiringError, limits
+from semiring import limits
 from tasks.dmv.evaluation import Evaluation, correct_counts
 from tasks.dmv.model import Model
 from tasks.dmv.tagsets import NO_TAG
 from tasks.dmv.text import Located, in_batches
 from tasks.files.conll import FORM, HEAD, MISC, TAG_COLUMNS, Sentence, TagColumn, read_conll, sentence_of
-from tasks.files.text import FilePath, InputError, place, read_lines
+from tasks.files.sentences import SentenceFile
+from tasks.files.text import FilePath, InputError, place
 
 Tokens = list[tuple[str, str]]
 
 _COLUMNS: tuple[TagColumn, ...] = "upos", "xpos"
 _OPENING = 50
 _CONFIDENCE = re.compile(r"Confidence=([01](?:\.[0-9]+)?)")
+_RANKING = re.compile(r"# rank = \d+|# log_probability = -?\d+\.\d{4}")
 
 
 def read_untagged(source: FilePath, encoding: str = "utf-8") -> Iterator[Sentence]:
-    """A sentence a line, with white space between its tokens."""
-    return (sentence_of(line.split(), source, number) for number, line in read_lines(source, encoding) if line.split())
+    """A sentence a line, cut into tokens as the tagger cuts it."""
+    entries = SentenceFile(source, "text", model_tags=(), encoding=encoding)
+    return (sentence_of(entry.words, source, entry.line) for entry in entries if entry.words)
 
 
 def choose_column(
@@ -54,7 +57,7 @@ def tokens(sentences: Iterable[Sentence], column: TagColumn) -> Iterator[Tokens]
 
 def parsed(model: Model, batch: Sequence[Sentence], decoder: str, k: int | None, confidence: bool) -> Iterator[str]:
     """Each sentence with the model's heads. With `k`, it comes once for each tree, under a comment that ranks it."""
-    pairs = list(tokens(batch, model.column))
+    pairs, batch = list(tokens(batch, model.column)), list(map(_without_earlier_parse, batch))
     if k is None:
         heads = model.parse(pairs, decoder)
     else:
@@ -62,7 +65,7 @@ def parsed(model: Model, batch: Sequence[Sentence], decoder: str, k: int | None,
             (i, rank, tree) for i, trees in enumerate(model.kbest(pairs, k)) for rank, tree in enumerate(trees, 1)
         ]
         batch = [
-            _commented(batch[i], f"# rank = {rank}", f"# log_probability = {tree.log_probability:.4f}")
+            _commented(batch[i], f"# rank = {rank}", f"# log_probability = {tree.log_probability:z.4f}")
             for i, rank, tree in ranked
         ]
         pairs, heads = [pairs[i] for i, _, _ in ranked], [tree.heads for _, _, tree in ranked]
@@ -81,8 +84,6 @@ def confidences_of(sentence: Sentence) -> list[float | None]:
 
 def evaluate_files(gold: FilePath, system: FilePath, encoding: str = "utf-8") -> Evaluation:
     """Stream two files of the same sentences. The gold file's tags and words tell what is punctuation."""
-    if gold == system and str(gold) == "-":
-        raise SemiringError("only one of the two files can be standard input")
     parses = read_conll(system, encoding)
     counts = np.zeros((4, 4), int)
     column, sentences = choose_column(read_conll(gold, encoding), None)
@@ -104,6 +105,14 @@ def _matching(gold: Sentence, parse: Sentence | None, system: FilePath) -> Sente
             system, parse.line_of(word), f"the words differ here from those of the sentence at {gold.place}"
         )
     return parse
+
+
+def _without_earlier_parse(sentence: Sentence) -> Sentence:
+    """The ranks and confidences that `parsed` wrote would be false of other heads."""
+    others, rows = [other for other in sentence.others if not _RANKING.fullmatch(other[1])], sentence.rows
+    if "Confidence=" in "".join(map(itemgetter(-1), rows)):
+        rows = [[*row[:MISC], _with_confidence(row, None)] for row in rows]
+    return Sentence(rows, others, sentence.source, sentence.line)
 
 
 def _commented(sentence: Sentence, *comments: str) -> Sentence:

@@ -145,3 +145,18 @@ def test_the_report_needs_no_training_trees(command, tmp_path):
     blank = with_gold_columns(tmp_path / "blank", lambda: "_")
     command("dmv", "report", blank, SAMPLE, "-o", "out", "--runs", "runs.toml")
     assert "best accuracy on train" not in (tmp_path / "out" / "report.md").read_text()
+
+
+def test_parsing_again_leaves_nothing_of_the_earlier_parse(command, saved):
+    def parse(text, *options):
+        return command("dmv", "parse", "model", "-", *options, stdin=text).stdout
+
+    plain, ranked = parse(AWKWARD), parse(AWKWARD, "-k", 2, "--confidence")
+    assert parse(ranked) == 2 * plain
+    assert parse(ranked, "-k", 2, "--confidence") == 2 * ranked
+
+
+def test_untagged_text_has_the_taggers_tokens(tmp_path):
+    (tmp_path / "text").write_text("10\u00a0000 dogs\n\n# a\u2028b\n", "utf-8")
+    found = [(sentence.line, sentence.words) for sentence in conll.read_untagged(tmp_path / "text")]
+    assert found == [(1, ["10\u00a0000", "dogs"]), (3, ["#", "a\u2028b"])]
