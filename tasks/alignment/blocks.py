@@ -57,14 +57,6 @@ class Side:
         return as_lists(np.fromiter(self.symbols, object)[self.joined], starts_of(self.lengths))
 
 
-def _are_plain(pairs: Sequence[Pair]) -> bool:
-    """Whether all are of the usual types, and would pass `check_pair`, which is slow."""
-    if not {Record, tuple, list}.issuperset(map(type, pairs)) or min(map(len, pairs)) < 2:
-        return False
-    sides = [*map(itemgetter(0), pairs), *map(itemgetter(1), pairs)]
-    return {str, tuple, list}.issuperset(map(type, sides)) and " " not in "".join(filter(str.__instancecheck__, sides))
-
-
 @dataclass(frozen=True)
 class Block:
     """Some pairs of a stream."""
@@ -78,12 +70,23 @@ class Block:
 
     @classmethod
     def of(cls, pairs: Sequence[Pair], first_number: int) -> Self:
-        if not _are_plain(pairs):
+        def check() -> None:
+            """Slow, and so only for a block that shows some sign of a fault."""
             for number, pair in enumerate(pairs, first_number):
                 check_pair(pair, number)
-        source, target = (Side.of(list(map(itemgetter(side), pairs))) for side in (0, 1))
-        files = np.fromiter([getattr(pair, "file", None) for pair in pairs], object)
-        lines = np.fromiter([getattr(pair, "line", 0) for pair in pairs], np.int64)
+
+        try:
+            source, target = (Side.of(list(map(itemgetter(side), pairs))) for side in (0, 1))
+        except (TypeError, LookupError):
+            check()
+            raise
+        kinds = set(map(type, pairs))
+        if kinds - {Record, tuple, list} or " " in source.symbols + target.symbols:
+            check()
+        files, lines = np.full(len(pairs), None, object), np.zeros(len(pairs), np.int64)
+        if Record in kinds:
+            files = np.fromiter([getattr(pair, "file", None) for pair in pairs], object)
+            lines = np.fromiter([getattr(pair, "line", 0) for pair in pairs], np.int64)
         numbers = np.arange(first_number, first_number + len(pairs))
         return cls(source, target, numbers, files, lines, getattr(pairs[0], "layout", "tabs"))
 

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import index
 
 from semiring import SemiringError
 from tasks.alignment.pairs import REMEMBERED, Pair, place_of, positions_of
@@ -42,11 +43,12 @@ def given_shapes(pair: Pair, number: int) -> list[Shape]:
     try:
         if isinstance(given, str):
             given = [tuple(map(int, word.split(":"))) if ":" in word else int(word) for word in given.split()]
-        if all(not isinstance(link, Sequence) for link in given):
+        if not any(hasattr(link, "__len__") for link in given):
+            given = list(map(index, given))
             if len(given) == m and all(earlier <= later for earlier, later in pairwise([1, *given, n])):
-                return [(1, list(given).count(position)) for position in range(1, n + 1)]
+                return [(1, given.count(position)) for position in range(1, n + 1)]
         elif all(min(a, b) >= 0 and a + b for a, b in given) and [*map(sum, zip(*given, strict=True))] == [n, m]:
-            return [(a, b) for a, b in given]
+            return [(index(a), index(b)) for a, b in given]
     except (TypeError, ValueError):
         pass
     raise SemiringError(

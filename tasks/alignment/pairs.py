@@ -1,7 +1,7 @@
 """Pairs and their alignments, as Python values."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -69,7 +69,7 @@ def place_of(pair: Pair, number: int) -> str:
 
 
 def check_pair(pair: Pair, number: int) -> None:
-    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) < 2:
+    if isinstance(pair, str | Mapping | Set) or not hasattr(pair, "__len__") or len(pair) < 2:
         raise SemiringError(f"pair {number} should be a source and a target, not {pair!r}")
     for side in pair[0], pair[1]:
         if not hasattr(side, "__len__"):

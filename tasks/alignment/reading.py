@@ -25,7 +25,7 @@ _ALIGNMENT = re.compile(r'[\d\s:"]*(?:#.*)?')
 _OTHER_FORMATS = "; for one pair a line, put a tab between its sides, or give --input-format lexicon"
 _COMMA = re.compile(r'[^\s"][,;] ?\S|"[,;]"\S')
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-_PROBABILITIES = re.compile(r"^(?:\d*\.\d+\t)+")  # columns before the phonemes, as in the lexicons of forced aligners
+_PROBABILITIES = re.compile(r"^(?:(?:[01]|\d*\.\d+|[\d.]+[eE]-\d+)\t)+")  # as forced aligners' lexicons have
 _LEXICON_COMMENT = re.compile(r"\s#(?:\s.*)?$")
 
 

@@ -1,6 +1,7 @@
 import contextlib
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -125,3 +126,20 @@ def test_a_file_gives_what_its_records_give_however_it_is_cut(tmp_path, monkeypa
     model = alignment.train(pairs)
     assert model.table(0) == alignment.train(records).table(0)
     assert model.align(pairs) == model.align(records) == [[1, 2], [1, 2, 2], None] * 20
+
+
+def test_a_lexicons_probabilities_may_be_whole_or_have_exponents(tmp_path):
+    assert read(tmp_path, "a\t1\t0.5\t1e-05\tEY\nb\t1\n", name="words.dict") == [(["a"], ["EY"]), (["b"], ["1"])]
+
+
+def test_given_alignments_may_be_arrays_but_not_fractions():
+    for given_ in ([1, 2, 2], [[1, 1], [1, 2]]):
+        assert given_shapes(("ab", "ABC", np.array(given_)), 1) == [(1, 1), (1, 2)]
+    with pytest.raises(SemiringError, match="pair 1: the alignment"):
+        given_shapes(("ab", "ABC", [1, 1.5, 2]), 1)
+
+
+@pytest.mark.parametrize("pair", ["ab", 3, ["a"], {"s": "a", "t": "b"}, {"a", "b"}, ("a", None), ("a b", "AB")])
+def test_what_is_no_pair_is_named_by_its_number(pair):
+    with pytest.raises(SemiringError, match="pair 2"):
+        alignment.train([(["a", " "], "AB"), pair])
