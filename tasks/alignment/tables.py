@@ -1,8 +1,8 @@
 """A table as text: `SOURCE : TARGET # PROBABILITY` on each line, with `*e*` for an empty chunk."""
 
 import math
-import os
 import re
+from collections.abc import Iterable
 
 from tasks.alignment.model import SHOWN, Aligner, from_links
 from tasks.alignment.notation import is_quoted
@@ -23,8 +23,12 @@ def format_table(model: Aligner, threshold: float = SHOWN) -> str:
 
 
 def read_table(file: FilePath, encoding: str = "utf-8") -> Aligner:
+    return parse_table(read_lines(file, encoding), file)
+
+
+def parse_table(lines: Iterable[tuple[int, str]], file: FilePath) -> Aligner:
     probabilities: dict[Link, float] = {}
-    for number, line in read_lines(file, encoding):
+    for number, line in lines:
         if not (words := line.split()):
             continue
         if len(words) < 5 or words[-2] != "#" or ":" not in words[1:-3]:
@@ -46,12 +50,9 @@ def read_table(file: FilePath, encoding: str = "utf-8") -> Aligner:
     return from_links(probabilities)
 
 
-def is_table(file: FilePath, encoding: str = "utf-8") -> bool:
-    """Whether a file starts as a table does. A pipe is not looked into, because that would use it up."""
-    if not os.path.isfile(file):
-        return False
-    with open(file, encoding=encoding, errors="replace") as text:
-        return bool(_ENTRY.fullmatch(text.read(4096).lstrip("\ufeff \t\n").partition("\n")[0]))
+def is_table(text: str) -> bool:
+    """Whether a text starts as a table does."""
+    return bool(_ENTRY.fullmatch(text[:4096].lstrip().partition("\n")[0]))
 
 
 def _chunk_text(chunk: Chunk) -> str:

@@ -15,11 +15,11 @@ from tasks.alignment.model import SHOWN, Normalisation
 from tasks.alignment.notation import symbols_text
 from tasks.alignment.ranges import Range, Ranges
 from tasks.alignment.reading import InputFormat
-from tasks.alignment.tables import is_table
 from tasks.alignment.training import ITERATIONS, TOLERANCE, Method
 from tasks.alignment.writing import OutputFormat
 from tasks.cli.options import Encoding, Iterations, Output, Restart, Scheduler, Tolerance, application, example
 from tasks.cli.training import training_run
+from tasks.files.model_file import is_model
 from tasks.files.text import check_output, write_text
 
 logger = logging.getLogger(__name__)
@@ -198,6 +198,8 @@ def export(
     from tasks.decoding import Machine, write_machine
 
     if symbols is not None:
+        if output_format == "table":
+            raise typer.BadParameter("--symbols goes with a transducer, not with a table")
         check_output(symbols, model)
     aligner = _open(model, encoding)
     if output_format == "table":
@@ -229,4 +231,4 @@ def _range(text: str) -> Range:
 
 
 def _open(path: Path, encoding: str) -> alignment.Aligner:
-    return alignment.read_table(path, encoding) if is_table(path, encoding) else alignment.load(path)
+    return alignment.load(path) if is_model(path) else alignment.read_table(path, encoding)

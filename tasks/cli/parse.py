@@ -130,7 +130,7 @@ def run(
         if entry.words or file.format == "trees"
     )
     for parses in track(parser.stream(sentences, k or 1), "Parsing"):
-        lines = [f"{parse.score:.6f}\t{parse.tree}\n" for parse in parses] if k else [str(parses[0].tree)]
+        lines = [f"{parse.score:z.6f}\t{parse.tree}\n" for parse in parses] if k else [str(parses[0].tree)]
         sys.stdout.write("".join(lines) + "\n")
 
 
@@ -142,8 +142,6 @@ def evaluate(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Score labelled brackets, as EVALB does under COLLINS.prm."""
-    if str(gold) == str(system) == "-":
-        raise SemiringError("only one of the two files can be standard input")
     lines: dict[Path, int] = {}
     try:
         scores = parsing.evaluate(*(_trees(path, encoding, tagged=False, lines=lines) for path in (gold, system)))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from semiring import SemiringError
 from tasks import alignment
-from tasks.alignment.tables import is_table
+from tasks.alignment.tables import is_table, parse_table
 from tasks.decoding.carmel import carmel_lines, parse_carmel
 from tasks.decoding.machine import Machine
 from tasks.decoding.openfst import openfst_lines, parse_openfst, read_symbol_table, symbol_table_lines
@@ -23,9 +23,9 @@ def read_machine(path: FilePath, encoding: str = "utf-8") -> Machine:
     """A machine in carmel's or OpenFst's text format, or an aligner's model file or table; the contents tell which."""
     if is_model(path):
         return Machine.from_aligner(alignment.load(path))
-    if is_table(path, encoding):
-        return Machine.from_aligner(alignment.read_table(path, encoding), threshold=0.0)
     text = read_text(path, encoding)
+    if is_table(text):
+        return Machine.from_aligner(parse_table(enumerate(text.split("\n"), 1), path), threshold=0.0)
     return (parse_carmel if _CARMEL.match(text) else parse_openfst)(os.fspath(path), text)
 
 

@@ -20,6 +20,7 @@ _NOT_TEXT = {
     (2125659606).to_bytes(4, "little"): "OpenFst's binary format; turn it into text with fstprint",
     b"semiring 1 ": "a saved model, not text; are the arguments in the right order?",
 }
+_USED_UP: list[TextIO] = []  # a second reader would find nothing, or take lines from the first
 
 
 def place(source: FilePath, line: int | None = None) -> str:
@@ -68,6 +69,10 @@ def read_text(source: FilePath, encoding: str = "utf-8") -> str:
 
 def _open(source: FilePath, encoding: str) -> TextIO:
     if os.fspath(source) == "-":
+        if sys.stdin in _USED_UP:
+            raise SemiringError("standard input can be read only once; give a file for one of its uses")
+        if not sys.stdin.isatty():
+            _USED_UP.append(sys.stdin)
         return open(sys.stdin.fileno(), encoding=encoding, closefd=False)
     return open(source, encoding=encoding)
 

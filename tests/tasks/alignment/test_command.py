@@ -34,3 +34,12 @@ def test_bad_input_names_the_line_and_keeps_the_old_file(command, tmp_path):
     (tmp_path / "out").write_text("old")
     assert "standard input, line 4: " in command("align", "em", 1, "out", stdin="A\nB\n\nC\n", status=1).stderr
     assert (tmp_path / "out").read_text() == "old"
+
+
+def test_a_table_may_come_through_a_pipe(command, tmp_path):
+    table = "L : R # 1\n"
+    (tmp_path / "input").write_text("R\n")
+    assert "(0 (0 L R 1))" in command("align", "export", "-", stdin=table).stdout
+    assert command("decode", "-", "--input", "input", stdin=table).stdout == "L 1\n"
+    refused = command("align", "export", "-", "--output-format", "table", "--symbols", "out", stdin=table, status=2)
+    assert "--symbols goes with" in refused.stderr

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from tasks.files.conll import UPOS, sentence_of
+from tasks.files.conll import HEAD, UPOS, sentence_of
 from tests.conftest import COMMAND
 from tests.tasks.jobs import JOBS, pairs_text
 
@@ -151,3 +151,18 @@ def test_threads_may_be_the_first_to_use_a_kernel(tmp_path):
             process.communicate(JOBS["dmv"].text(200).encode(), timeout=300)
             assert process.returncode == 0
     assert (tmp_path / "4").read_bytes() == (tmp_path / "1").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ("decode -", MACHINE),
+        ("align diff - -", pairs_text(2)),
+        ("dmv eval - -", sentence_of(["Hi"]).format({HEAD: [0]})),
+        ("parse eval - -", JOBS["pcfg"].text(2)),
+        ("tag train - --dev - -o model", JOBS["hmm"].text(2)),
+    ],
+    ids=["decode", "align", "dmv", "parse", "tag"],
+)
+def test_standard_input_serves_only_one_input(arguments, text, command):
+    assert "can be read only once" in command(*arguments.split(), stdin=text, status=1).stderr
