@@ -16,12 +16,6 @@ class CycleError(SemiringError):
 class InexpressibleError(SemiringError):
     """`given` cannot keep just the derivations with an output."""
 
-    def __str__(self) -> str:
-        return (
-            f"{self.args[0]} cannot be enforced, because other derivations can be made of the same cells; "
-            "let the rules that differ each use a cell of an optional input"
-        )
-
 
 class LimitError(SemiringError):
     """A job is past a stated limit; the message gives the size and how to raise the limit."""

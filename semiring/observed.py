@@ -3,37 +3,36 @@
 Cells that the output does not use are forbidden. That is not always enough, since a fold with no pairs is made of no
 forbidden cell. So the output's cells get random whole marks: a derivation uses those very cells, each as often as the
 output does, when its marks have the same total. Two Viterbi passes give the least total and the greatest.
+Where those leave it open, a few derivations are listed; or if there are many, edges are, and `spelling` sifts them.
 """
 
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiring.constraints import indicator, keeping, of_others, own_inputs, with_each_of, with_every_input
-from semiring.derivations import Cells
-from semiring.engine.marking import LEAST_MARK
+from semiring.constraints import indicator, keeping, of_others, own_inputs, with_every_input
+from semiring.derivations import Best, Cells, Derivation
 from semiring.errors import CycleError, InexpressibleError, SemiringError
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
+from semiring.output_cells import Named, joined_keys, named_by_cells, named_by_lists, new_marks, outputs_of, part_of
 from semiring.outputs import Listing, Output
-from semiring.runs import starts_of
+from semiring.requiring import Restricted, as_restricted
 from semiring.scaling import scaled_marginals
+from semiring.spelling import spelling, written_way
 from semiring.tallies import Tally
-from semiring.unique import Rows, can_list, only_derivations
-
-
-class _Uses(NamedTuple):
-    """An output's cells of one input: their indices[use, k] on `axes[k]`, and any index on the other axes."""
-
-    axes: Sequence[int]
-    indices: np.ndarray
+from semiring.unfolding import Unfolded
+from semiring.unique import can_list, only_derivations
 
 
 class _Narrowed(NamedTuple):
     graph: Hypergraph
+    named: list[dict[str, Named] | None]
+    ordered: np.ndarray
+    """For which members the cells that a derivation uses settle its output, whatever their order."""
     marks: Arrays
     wanted: np.ndarray
     """For each member, the total of its output's marks; NaN for an output that names no cells of the graph."""
@@ -50,49 +49,92 @@ class _Narrowed(NamedTuple):
 
 
 def given(graph: Hypergraph, output: Any) -> Hypergraph:
-    outputs, reader = list(_outputs(graph, output)), graph._reader
+    outputs, reader = list(outputs_of(graph, output)), graph._reader
     if reader is not None and not isinstance(reader, Listing | Output):
         raise SemiringError("this hypergraph's output has no way back to cells; give it semiring.Output(read, cells)")
-    narrowed, ordered = _narrow(graph, outputs, requires=True)
+    if (kept := _by_forbidding(_narrow(graph, outputs), outputs)) is not None:
+        return kept
+    parts = []
+    for member, own in enumerate(outputs):
+        narrowed = _narrow(_member(graph, member), [own])
+        spelt, is_sure = _spelt(narrowed, own)
+        same = {True} if is_sure else {_same(graph, found.output, own) for found in spelt.derivations()}
+        if len(same) > 1:
+            raise InexpressibleError(
+                "this output cannot be enforced, because other derivations can be made of the same cells; "
+                "let the rules that differ each use a cell of an optional input"
+            )
+        parts.append(spelt._unfolded if True in same else Unfolded.empty())
+    return Restricted(with_every_input(graph), Unfolded.joined(parts, graph._batch.layout.goal_count))
+
+
+def _by_forbidding(narrowed: _Narrowed, outputs: list[Any]) -> Hypergraph | None:
     kept, possible = narrowed.graph, narrowed.possible
     if (possible & ~narrowed.exact).any():
-        kept.count()  # names the cycle, if that is the cause
-        raise InexpressibleError("this output")
-    for member in np.flatnonzero(possible & ~ordered).tolist():
-        same = {_same(graph, found.output, outputs[member]) for found in _member(kept, member).derivations()}
-        if len(same) > 1:
-            raise InexpressibleError("this output")
+        return None
+    for member in np.flatnonzero(possible & ~narrowed.ordered).tolist():
+        alone = _member(kept, member)
+        few = list(itertools.islice(alone.derivations(), _few(alone) + 1))
+        same = {_same(kept, found.output, outputs[member]) for found in few}
+        if len(same) > 1 or len(few) > _few(alone):
+            return None
         possible[member] = True in same
     if (~possible & (narrowed.most > -math.inf)).any():
-        kept = own_inputs(kept, kept._batch.layout.template.input_numbers.keys() - kept._batch.layout.keys)
+        kept = own_inputs(kept, kept._batch.layout.weights)
         kept = keeping(kept, {name: of_others(kept, name, ~possible) for name in kept.inputs})
         if (np.atleast_1d(kept.best_score())[~possible] > -math.inf).any():
-            raise InexpressibleError("this output, which has no derivation,")
+            return None
     return kept
+
+
+def _few(graph: Hypergraph) -> int:
+    """How many derivations of one member are about as quick to list as its edges."""
+    return 15 + graph._batch.layout.longest.edge_count // 1000
+
+
+def _spelt(narrowed: _Narrowed, output: Any) -> tuple[Restricted, bool]:
+    """Of one member: (what keeps all its derivations with the output, whether it is sure to keep no others)."""
+    whole, reader, (named,) = with_every_input(narrowed.graph), narrowed.graph._reader, narrowed.named
+    if named is None or not narrowed.possible[0]:
+        return Restricted(whole, Unfolded.empty()), True
+    whole._refuse_cycles("those with this output cannot be set apart")
+    unfolded, weights = as_restricted(whole)._unfolded, whole._batch.layout.weights
+
+    def keep(graph: Unfolded, named: Mapping[str, Named], any_order: bool = False) -> Restricted:
+        return Restricted(whole, spelling(graph, {weights[name][0]: own for name, own in named.items()}, any_order))
+
+    if reader is None:
+        return keep(unfolded, named_by_cells(whole, {name: [] for name in weights}) | named), True
+    if isinstance(reader, Listing) and not narrowed.ordered[0]:
+        (axes, indices), keys = named[reader.input], reader.columns[0]
+        if way := written_way(unfolded, weights[reader.input][0], keys):
+            return keep(unfolded, {reader.input: Named(axes, indices[::way])}), True
+    kept = keep(unfolded, named, any_order=True)
+    if narrowed.ordered[0] or (best := kept.best()).cells is None:
+        return kept, True
+    # If all have the same cells of the inputs that the output is read from, one speaks for all.
+    cells = {name: best.cells[name] for name in _read_from(reader, best, named)}
+    if keep(kept._unfolded, named_by_cells(whole, cells)).count() < kept.count():
+        return kept, False
+    return kept if _same(whole, best.output, output) else Restricted(whole, Unfolded.empty()), True
+
+
+def _read_from(reader: Any, derivation: Best, named: Collection[str]) -> Collection[str]:
+    with contextlib.suppress(LookupError):
+        if _plain(reader({name: derivation.cells[name] for name in named})) == _plain(derivation.output):
+            return named
+    return derivation.cells.keys()
 
 
 def scored(graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> "Scored | _OneEach":
     """`names` are the inputs whose gradient will be wanted."""
-    batch, listing, outputs = graph._batch, graph._reader, _outputs(graph, output)
+    batch, listing, outputs = graph._batch, graph._reader, outputs_of(graph, output)
     if isinstance(listing, Listing) and graph.size and graph._follows_its_rules and can_list(batch, listing):
-        keys = _joined_keys(graph, listing) if listing.hidden_axes else None
+        keys = joined_keys(graph, listing) if listing.hidden_axes else None
         tally = only_derivations(batch, listing, outputs, keys) if keys or not listing.hidden_axes else None
         if tally and ((quick := _OneEach(tally)).scores < math.inf).all():  # the general way names a bad cell
             return quick
-    return Scored(graph, list(outputs) if graph.is_batch else outputs[0], names)
-
-
-def _joined_keys(graph: Hypergraph, listing: Listing) -> Rows | None:
-    if known := graph._batch.derived.get(_joined_keys):
-        return known
-    by_rules = _keys_by_rules(graph, listing)
-    keys = by_rules or [own for own in _keys_in_use(graph, listing) if own is not None]
-    if len(keys) < graph.size:
-        return None
-    joined = starts_of(list(map(len, keys))), np.concatenate(keys)
-    if by_rules:  # so they hold whatever the weights are
-        graph._batch.derived[_joined_keys] = joined
-    return joined
+    return Scored(graph, list(outputs), names)
 
 
 class _OneEach:
@@ -109,24 +151,41 @@ class _OneEach:
 class Scored:
     """The log of the total weight of each member's derivations with its output, and the gradient of that."""
 
-    def __init__(self, graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> None:
+    def __init__(self, graph: Hypergraph, outputs: list[Any], names: Sequence[str] = ()) -> None:
         """`names` are the inputs whose gradient will be wanted."""
-        self._graph, outputs = graph, list(_outputs(graph, output))
-        narrowed, ordered = _narrow(graph, outputs)
-        self._narrowed, self._settled, self._outputs = narrowed.graph, narrowed.exact & ordered, outputs
-        self._names, self._posterior = names, Posterior(0.0, {})
-        if self._settled.any() and names:
-            self._posterior = narrowed.graph.inside_outside(*names)
-        elif self._settled.any():
-            self._posterior = Posterior(narrowed.graph.log_partition(), {})
-        self.scores = np.where(self._settled, self._posterior.log_partition, -math.inf)
-        self._listed: list[tuple[float, Cells]] = []
-        for member in np.flatnonzero(narrowed.possible & ~self._settled).tolist():
+        narrowed = _narrow(graph, outputs)
+        kept, settled = narrowed.graph, narrowed.exact & narrowed.ordered
+        settled &= all(kept._batch.arrays[name].shape == graph._batch.arrays[name].shape for name in names)
+        self._graph, self._names, self.scores = graph, names, np.full(graph.size, -math.inf)
+        self._apart: list[tuple[int, str, Any, Any]] = []
+        """Of members that are not settled together: (one, an input, some of its cells, their expected uses)."""
+        for member in np.flatnonzero(narrowed.possible & ~settled).tolist():
             if graph.is_batch:
-                self.scores[member] = Scored(graph[member], outputs[member]).scores[0]
+                self._note(member, Scored(graph[member], [outputs[member]], names))
+            elif isinstance(found := _with_output(narrowed, outputs[0]), Hypergraph):
+                kept, settled = found, ~settled
             else:
-                self._listed = list(_enumerated(narrowed, output))
-                self.scores[member] = np.logaddexp.reduce([score for score, _ in self._listed])
+                self._note_listed(found)
+        self._kept, self._settled, self._marginals = kept, settled, {}
+        if settled.any():
+            posterior = kept.inside_outside(*names) if names else Posterior(kept.log_partition(), {})
+            self.scores, self._marginals = np.where(settled, posterior.log_partition, self.scores), posterior.marginals
+
+    def _note(self, member: int, alone: "Scored") -> None:
+        self.scores[member] = alone.scores[0]
+        for name, uses in alone.gradient(np.ones(1)).items():
+            self._apart.append((member, name, np.flatnonzero(uses), uses[uses != 0]))
+
+    def _note_listed(self, derivations: list[Cells]) -> None:
+        inputs = self._graph.inputs
+        scores = [math.fsum(inputs[name][cell] for name in inputs for cell in own[name]) for own in derivations]
+        self.scores[0] = np.logaddexp.reduce(scores)
+        for name in self._names:
+            uses = np.zeros(inputs[name].shape)
+            for score, cells in zip(scores, derivations, strict=True):
+                for cell in cells[name]:
+                    uses[cell] += math.exp(score - self.scores[0])
+            self._apart.append((0, name, np.flatnonzero(uses), uses[uses != 0]))
 
     def add_gradient(self, arrays: Arrays, factors: np.ndarray) -> Arrays:
         for name, uses in self.gradient(factors).items():
@@ -135,133 +194,92 @@ class Scored:
 
     def gradient(self, factors: np.ndarray) -> Arrays:
         """The expected uses of the named inputs' cells among those derivations, each member's times its factor."""
-        graph, narrowed, names = self._graph, self._narrowed, self._names
-        at_once = self._settled & all(narrowed.inputs[name].shape == graph.inputs[name].shape for name in names)
-        if at_once.any():
-            uses = scaled_marginals(
-                narrowed, {name: self._posterior.marginals[name].copy() for name in names}, factors * at_once
-            )
+        if self._marginals:
+            copies = {name: np.array(self._marginals[name]) for name in self._names}
+            uses = scaled_marginals(self._kept, copies, factors * self._settled)
         else:
-            uses = {name: np.zeros(graph.inputs[name].shape) for name in names}
-        for member in np.flatnonzero(~at_once & (self.scores > -math.inf)).tolist() if graph.is_batch else ():
-            for name, own in Scored(graph[member], self._outputs[member], names).gradient(factors[[member]]).items():
-                _part(graph, name, uses[name], member, ())[...] += own
-        for (score, cells), name in itertools.product(self._listed, names):
-            for cell in cells[name]:
-                uses[name][cell] += factors[0] * math.exp(score - self.scores[0])
+            uses = {name: np.zeros(self._graph._batch.arrays[name].shape) for name in self._names}
+        for member, name, cells, amounts in self._apart:
+            part_of(self._graph, name, uses[name], member, ()).flat[cells] += factors[member] * amounts
         return uses
 
 
-def _enumerated(narrowed: _Narrowed, output: Any) -> Iterator[tuple[float, Cells]]:
-    """List derivations in the order of their marks' totals, from the nearer end, until the output's is passed."""
+def _with_output(narrowed: _Narrowed, output: Any) -> Hypergraph | list[Cells]:
+    """The derivations of one member that have it."""
+    graph, few = narrowed.graph, _few(narrowed.graph)
+    listed = list(itertools.islice(candidates := _candidates(narrowed), few + 1))
+    if len(listed) > few and narrowed.named[0]:
+        with contextlib.suppress(CycleError):
+            kept, is_sure = _spelt(narrowed, output)
+            if is_sure:
+                return kept
+            listed, candidates = [], kept.derivations()
+    return [found.cells for found in itertools.chain(listed, candidates) if _same(graph, found.output, output)]
+
+
+def _candidates(narrowed: _Narrowed) -> Iterator[Derivation]:
+    """In the order of their marks' totals, from the nearer end, until the output's is passed."""
     graph, wanted = narrowed.graph, narrowed.wanted[0]
     sign = 1.0 if narrowed.most[0] - wanted <= wanted - narrowed.least[0] else -1.0
-    inputs = graph.inputs
-    for found in indicator(graph, {name: sign * marks for name, marks in narrowed.marks.items()}).derivations():
-        if found.score < sign * wanted:
-            break
-        if found.score == sign * wanted and _same(graph, found.output, output):
-            yield math.fsum(inputs[name][cell] for name in inputs for cell in found.cells[name]), found.cells
-
-
-def _outputs(graph: Hypergraph, output: Any) -> Any:
-    """A list, or an array with a row for each member."""
-    outputs: Any = output if graph.is_batch else [output]
-    outputs = outputs if isinstance(outputs, np.ndarray) else list(outputs)
-    if len(outputs) != graph.size:
-        raise SemiringError(f"a batch of {graph.size} needs as many outputs, not {len(outputs)}")
-    may_be_padded = isinstance(outputs, np.ndarray) and outputs.ndim > 1 and outputs.dtype.kind in "iu" and outputs.size
-    return _unpadded(graph, graph._reader, outputs) if may_be_padded and isinstance(graph._reader, Listing) else outputs
-
-
-def _unpadded(graph: Hypergraph, listing: Listing, outputs: np.ndarray) -> Any:
-    """Where lengths fix how long a member's list is, its padding may hold anything. Otherwise that is negative."""
-    is_cut = graph._arguments.get("lengths") is not None or graph._batch.starts
-    if is_cut and listing.hidden_axes and (keys := _keys_by_rules(graph, listing)):
-        return [row[: len(own)] for row, own in zip(outputs, keys, strict=True)]
-    if outputs[:, -1].min() >= 0:
-        return outputs
-    is_entry = (outputs >= 0).reshape(*outputs.shape[:2], -1).all(axis=2)
-    sizes = (is_entry * np.arange(1, outputs.shape[1] + 1)).max(axis=1)
-    return [row[:size] for row, size in zip(outputs, sizes.tolist(), strict=True)]
+    marked = indicator(graph, {name: sign * marks for name, marks in narrowed.marks.items()})
+    return itertools.takewhile(lambda found: found.score >= sign * wanted, marked.derivations())
 
 
 def _member(graph: Hypergraph, member: int) -> Hypergraph:
     return graph[member] if graph.is_batch else graph
 
 
-def _part(graph: Hypergraph, name: str, array: np.ndarray, member: int, first_axes: Sequence[int]) -> np.ndarray:
-    """A view of one member's part of an array that is shaped like an input, with these axes first."""
-    view = graph._batch.of_member(name, array, member // graph._batch.layout.goal_count)
-    return view.transpose(*first_axes, *(axis for axis in range(view.ndim) if axis not in first_axes))
-
-
-def _new_marks(random: np.random.Generator, shape: tuple[int, ...], rank: int) -> np.ndarray:
-    return random.integers(LEAST_MARK, 2 * LEAST_MARK, shape).reshape(shape + (1,) * (rank - len(shape)))
-
-
-def _narrow(graph: Hypergraph, outputs: list[Any], requires: bool = False) -> tuple[_Narrowed, np.ndarray]:
-    """Also tells for which members the cells that a derivation uses settle its output, whatever their order.
-
-    If forbidding cells is not enough, it `requires` the output's cells too, where it knows which they are.
-    """
+def _narrow(graph: Hypergraph, outputs: list[Any]) -> _Narrowed:
     reader = graph._reader
     if isinstance(reader, Listing):
         graph = own_inputs(graph, [reader.input])
-        told, ordered = _listed_uses(graph, reader, outputs)
+        named, ordered = named_by_lists(graph, reader, outputs)
     else:
         back = (lambda cells: cells) if reader is None else reader.cells if isinstance(reader, Output) else lambda _: {}
-        told = [None if output is None else _cell_uses(graph, back(output)) for output in outputs]
-        graph, ordered = own_inputs(graph, {name for own in told for name in own or ()}), np.zeros(graph.size, bool)
-    marks, wanted = _marked(graph, told)
-    narrowed = _measured(keeping(graph, {name: own > 0 for name, own in marks.items()}), marks, wanted)
+        named = [None if output is None else named_by_cells(graph, back(output)) for output in outputs]
+        graph, ordered = own_inputs(graph, {name for own in named for name in own or ()}), np.zeros(graph.size, bool)
+    marks, wanted = _marked(graph, named)
+    kept = keeping(graph, {name: own > 0 for name, own in marks.items()})
+    narrowed = _Narrowed(kept, named, ordered, marks, wanted, *_extremes(kept, marks))
     if (narrowed.possible & ~narrowed.exact).any() and (narrowed.most < math.inf).all():
-        narrowed = _measured(_without_short_ways(narrowed), marks, wanted)
-    if requires and (narrowed.possible & ~narrowed.exact).any() and _names_own_cells(graph, told):
-        masks = {name: own > 0 for name, own in marks.items()}
-        narrowed = _measured(with_each_of(with_every_input(narrowed.graph), masks), marks, wanted)
-    return narrowed, ordered
+        kept = _without_short_ways(narrowed)
+        narrowed = _Narrowed(kept, named, ordered, marks, wanted, *_extremes(kept, marks))
+    return narrowed
 
 
-def _names_own_cells(graph: Hypergraph, told: list[dict[str, _Uses] | None]) -> bool:
-    ranks, pairs = graph._batch.layout.template.input_ranks, [pair for own in told for pair in (own or {}).items()]
-    return all(
-        len(uses.axes) == ranks[name] and (graph.size == 1 or not graph._batch.is_shared(name)) for name, uses in pairs
-    )
-
-
-def _marked(graph: Hypergraph, told: list[dict[str, _Uses] | None]) -> tuple[Arrays, np.ndarray]:
-    """(marks on the told cells, each member's total of them). The members of a padded input are marked at once."""
+def _marked(graph: Hypergraph, named: list[dict[str, Named] | None]) -> tuple[Arrays, np.ndarray]:
+    """(marks on the named cells, each member's total of them). The members of a padded input are marked at once."""
     padded, random = graph._batch.batched, np.random.default_rng(0)
     groups: dict[tuple[str, tuple[int, ...], int | None], dict[int, np.ndarray]] = {}
-    for member, own in enumerate(told):
+    for member, own in enumerate(named):
         for name, (axes, indices) in (own or {}).items():
             groups.setdefault((name, tuple(axes), None if name in padded else member), {})[member] = indices
     marks = {name: np.zeros(graph.inputs[name].shape) for name in {name for name, _, _ in groups}}
-    placed, wanted = [], np.where([own is None for own in told], math.nan, 0.0)
+    placed, wanted = [], np.where([own is None for own in named], math.nan, 0.0)
     for (name, axes, alone), uses in groups.items():
         members, indices = np.repeat(list(uses), list(map(len, uses.values()))), np.concatenate(list(uses.values()))
         if alone is None:
             view = np.moveaxis(marks[name], [axis + 1 for axis in axes], range(1, len(axes) + 1))
         else:
-            view = _part(graph, name, marks[name], alone, axes)[np.newaxis]
+            view = part_of(graph, name, marks[name], alone, axes)[np.newaxis]
         within = ((indices >= 0) & (indices < view.shape[1 : 1 + len(axes)])).all(axis=1) & (view.size > 0)
         wanted[members[~within]] = math.nan
         if len(members := members[within]):
             at = (members * (alone is None), *indices[within].T)
-            view[at] = _new_marks(random, (len(members),), view.ndim - len(axes))
+            view[at] = new_marks(random, (len(members),), view.ndim - len(axes))
             placed.append((members, view, at + (0,) * (view.ndim - len(at))))
     for members, view, at in placed:  # only now, since members may share a cell
         np.add.at(wanted, members, view[at])
     return marks, wanted
 
 
-def _measured(graph: Hypergraph, marks: Arrays, wanted: np.ndarray) -> _Narrowed:
+def _extremes(graph: Hypergraph, marks: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """The least total of marks that each member's derivations have, and the greatest."""
     least = -np.atleast_1d(indicator(graph, {name: -own for name, own in marks.items()}).best_score())
     most = np.full(graph.size, math.inf)
     with contextlib.suppress(CycleError):
         most = np.atleast_1d(indicator(graph, marks).best_score())
-    return _Narrowed(graph, marks, wanted, least, most)
+    return least, most
 
 
 def _without_short_ways(narrowed: _Narrowed) -> Hypergraph:
@@ -271,71 +289,9 @@ def _without_short_ways(narrowed: _Narrowed) -> Hypergraph:
     for name, most in indicator(graph, narrowed.marks).max_marginals().items():
         floor = np.full(most.shape, wanted.min())
         for member in () if graph._batch.is_shared(name) else range(graph.size):
-            _part(graph, name, floor, member, ())[...] = wanted[member]
+            part_of(graph, name, floor, member, ())[...] = wanted[member]
         kept[name] = most >= floor
     return keeping(graph, kept)
-
-
-def _indices(entries: Any, width: int, name: str) -> np.ndarray:
-    with contextlib.suppress(ValueError):
-        indices = np.asarray(entries)
-        if indices.ndim and (indices.dtype.kind in "iu" or not indices.size):
-            return indices.astype(np.int64).reshape(len(indices), width)
-    wanted = "whole numbers" if width == 1 else f"tuples of {width} whole numbers"
-    raise SemiringError(f"an output here is a list of {wanted} that index {name}, not {entries!r}")
-
-
-def _cell_uses(graph: Hypergraph, cells: Cells) -> dict[str, _Uses]:
-    ranks = graph._batch.layout.template.input_ranks
-    if not isinstance(cells, dict) or not cells.keys() <= ranks.keys():
-        raise SemiringError(f"an output here is a dictionary from inputs ({', '.join(ranks)}) to cells, not {cells!r}")
-    return {name: _Uses(range(ranks[name]), _indices(own, ranks[name], name)) for name, own in cells.items()}
-
-
-def _listed_uses(graph: Hypergraph, listing: Listing, outputs: list[Any]) -> tuple[list[Any], np.ndarray]:
-    name, axes, hidden = listing.input, listing.value_axes, listing.hidden_axes
-    keys = _keys_by_rules(graph, listing) or _keys_in_use(graph, listing) if hidden else [None] * graph.size
-    told: list[dict[str, _Uses] | None] = []
-    for output, own_keys in zip(outputs, keys, strict=True):
-        indices = None if output is None else _indices(output, len(axes), name)
-        if indices is None or (own_keys is not None and len(own_keys) != len(indices)):
-            told.append(None)
-        else:
-            uses = _Uses(axes, indices) if own_keys is None else _Uses(axes + hidden, np.hstack([indices, own_keys]))
-            told.append({name: uses})
-    return told, np.array([own is not None or (listing.key is not None and not hidden) for own in keys], bool)
-
-
-def _keys_by_rules(graph: Hypergraph, listing: Listing) -> list[np.ndarray]:
-    """As `_keys_in_use`, if the rules alone fix them, as is usual; they are then found once for each length."""
-    layout = graph._batch.layout
-    if not graph._follows_its_rules or layout.keys or layout.template.edge_width:
-        return []
-    if any(plan.listed_keys is ... for plan in layout.member_plans):
-        free = graph.reweighted(**{name: np.zeros(scores.shape) for name, scores in graph.inputs.items()})
-        for plan, keys in zip(layout.member_plans, _keys_in_use(free, listing), strict=True):
-            plan.listed_keys = keys
-    known = [plan.listed_keys for plan in layout.member_plans if plan.listed_keys is not None]
-    return known if len(known) == layout.size else []
-
-
-def _keys_in_use(graph: Hypergraph, listing: Listing) -> list[np.ndarray | None]:
-    """For each member, the hidden indices of its list in order, if they are the same in every derivation."""
-    name, hidden = listing.input, listing.hidden_axes
-    if listing.key not in (*hidden, tuple(hidden)):
-        return [None] * graph.size
-    marks, random = np.zeros(graph.inputs[name].shape), np.random.default_rng(1)
-    for member in range(graph.size):
-        view = _part(graph, name, marks, member, hidden)
-        view[...] = _new_marks(random, view.shape[: len(hidden)], view.ndim)
-    best = indicator(graph, {name: marks}).best()
-    fixed = np.atleast_1d(best.score == -indicator(graph, {name: -marks}).best_score())
-    starts, indices = best.uses(name)
-    keys = [own[np.lexsort(own.T[::-1])] for own in np.split(indices[:, hidden], starts[1:-1])]
-    return [
-        own if (own[1:] != own[:-1]).any(axis=1).all() and sure else None
-        for own, sure in zip(keys, fixed, strict=False)
-    ]
 
 
 def _plain(value: Any) -> Any:

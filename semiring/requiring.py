@@ -18,10 +18,14 @@ from semiring.unfolding import INDICES, INPUT, MEMBER, Unfolded
 
 def requiring(graph: Hypergraph, requirements: Iterable[tuple[str, np.ndarray, np.ndarray]]) -> "Restricted":
     """Each is (an input, a mask of it, the members that must use a cell of the mask). Every input must be present."""
-    graph = graph if isinstance(graph, Restricted) else Restricted(graph, Unfolded.of(graph))
+    graph = as_restricted(graph)
     for name, mask, members in requirements:
-        graph = Restricted(graph._whole, graph._unfolded.requiring(graph._gathered({name: mask}) > 0, members))
+        graph = Restricted(graph, graph._unfolded.requiring(graph._gathered({name: mask}) > 0, members))
     return graph
+
+
+def as_restricted(graph: Hypergraph) -> "Restricted":
+    return graph if isinstance(graph, Restricted) else Restricted(graph, Unfolded.of(graph))
 
 
 class Restricted(Hypergraph):
@@ -31,7 +35,8 @@ class Restricted(Hypergraph):
 
     def __init__(self, whole: Hypergraph, unfolded: Unfolded) -> None:
         super().__init__(whole._batch, whole._make, whole._arguments, whole._reader)
-        self._whole, self._unfolded, self._edges = whole, unfolded, unfolded.edges
+        self._whole: Hypergraph = whole._whole if isinstance(whole, Restricted) else whole
+        self._unfolded, self._edges = unfolded, unfolded.edges
 
     def _twin(self, **changes: Any) -> Hypergraph:
         return Restricted(self._whole._twin(**changes), self._unfolded)

@@ -151,13 +151,13 @@ def index_choices(plan: Plan) -> None:
     """Before a search, note where each item's edges are. Sums do not need that, and rules have no such list."""
     if plan.template.edge_width and not plan.numbers.item(_RANGES):
         ranges = np.zeros((plan.lengths[1], 2), np.int32)
-        _find_ranges(plan.held[1], ranges)
+        find_ranges(plan.held[1], ranges)
         plan.held.append(ranges)
         plan.numbers[_RANGES] = address(ranges)
 
 
 @lean
-def _find_ranges(heads: Any, ranges: Any) -> None:
+def find_ranges(heads: Any, ranges: Any) -> None:
     """Where each item's edges start and stop, with no branch, which would be mispredicted."""
     for edge in range(len(heads)):
         last = np.uint64(len(heads) - 1 - edge)

@@ -159,6 +159,16 @@ def find_in_beam(batch: Batch, width: int) -> Found:
 
 def input_cells(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> list[tuple[str, tuple[int, ...]]]:
     """The input and the indices that each of these cells stands for."""
+    placed = {
+        cell: (name, tuple(at))
+        for name, (own, indices) in cells_by_input(batch, plan, member, cells).items()
+        for cell, at in zip(own.tolist(), indices.tolist(), strict=True)
+    }
+    return [placed[cell] for cell in cells.tolist()]
+
+
+def cells_by_input(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> dict[str, tuple[np.ndarray, ...]]:
+    """For each input of weights, those of the cells that stand for one of its own, and the indices of that."""
     record = recorder(plan.template.outline)
     workspace = Workspace(plan.template, Kernels(record), len(cells) + 2)
     placed = workspace.start()
@@ -168,7 +178,6 @@ def input_cells(batch: Batch, plan: Plan, member: int, cells: np.ndarray) -> lis
     call = np.append(call.view(np.int64), batch.addresses)
     run_kernel(record, placed.address, plan.address, len(cells), address(call))
     placed.words[position(SEARCH, "kept")] = 1
-    found, names = placed.found(batch.layout), list(plan.template.input_numbers)
-    indices = {name: map(tuple, found.uses(name).indices.tolist()) for name in batch.layout.weights}
+    found, weights = placed.found(batch.layout), batch.layout.weights
     inputs = plan.tables["input"][plan.tables["base"].searchsorted(cells, side="right") - 1]
-    return [(names[number], next(indices[names[number]])) for number in inputs.tolist()]
+    return {name: (cells[inputs == number], found.uses(name).indices) for name, (number, _) in weights.items()}

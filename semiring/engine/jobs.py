@@ -104,7 +104,7 @@ def _cut(
             for k in range(1, len(key)):
                 key[k] = 0
                 for place in range(left - near, left):
-                    key[k] += max(lengths[order[place], k - 1] - key[k], 0)
+                    key[k] = max(key[k], lengths[order[place], k - 1])
             host = slots[slot_of(slots, key), 0]
             if not host:
                 break

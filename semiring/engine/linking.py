@@ -15,6 +15,8 @@ ANY_SIZE = 2**40
 """For an array at an address, where its size is not at hand."""
 signed: Any = np.int64
 """Widens an integer, or a literal, so that a compiled function is not compiled again for its type."""
+truth: Any = np.bool_
+"""The same for True or False."""
 _INT, _INT32 = ir.IntType(64), ir.IntType(32)
 
 

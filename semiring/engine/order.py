@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from semiring.compilation import inner, lean
-from semiring.engine.linking import array_at, signed
+from semiring.engine.linking import array_at, signed, truth
 from semiring.engine.plan import Plan
 from semiring.engine.records import (
     HEADER,
@@ -86,7 +86,7 @@ def _mark_inputs(plan: int, used: Any, counter: Any) -> bool:
             table = tables[reference.table]
             steps = (rule.stop - rule.start) * (table.kind <= MEMBER and not table.dense)
             for step in range(rule.start, rule.start + (steps if _moves(rule, reference) else steps > 0)):
-                _visit(header, used, rule, reference, step, signed(-1), np.bool_(False), counter)
+                _visit(header, used, rule, reference, step, signed(-1), truth(False), counter)
     for number in range(len(tables)):
         table, dense = tables[number], np.uint8(tables[number].kind <= MEMBER)
         for cell in range(u(table.base), u(table.base + table.size * (dense and not table.dense))):

@@ -25,8 +25,6 @@ class Plan:
     """Arrays whose addresses are among the numbers: of explicit edges, first the goals and then the `choices`."""
     used: Any = None
     """For each cell of an input, whether a rule uses it. If all are used, only the shared ones are kept."""
-    listed_keys: Any = ...
-    """What `observed` has found of its builder's outputs, once it has."""
 
     def __post_init__(self) -> None:
         self.address = records.address(self.numbers)
