@@ -49,7 +49,7 @@ class Hypergraph:
     """
 
     _follows_its_rules = True
-    """Whether its derivations are all those of its batch's plans."""
+    """Whether a pass over its batch's plans goes through just its derivations."""
     _snapshot = Snapshot([])
     """Of the globals and such that its builder read."""
 
@@ -498,7 +498,7 @@ _REAL = Real()
 
 @functools.lru_cache(maxsize=1024)
 def _summing(algebra: Algebra, wanted: tuple[str, ...]) -> Pass:
-    return Pass(algebra, True, Outside.MARGINALS if wanted else Outside.NONE, wanted)
+    return Pass(algebra, algebra.semiring.commutative, Outside.MARGINALS if wanted else Outside.NONE, wanted)
 
 
 @functools.cache

@@ -55,8 +55,8 @@ def part_of(graph: Hypergraph, name: str, array: np.ndarray, member: int, first_
     return view.transpose(*first_axes, *(axis for axis in range(view.ndim) if axis not in first_axes))
 
 
-def new_marks(random: np.random.Generator, shape: tuple[int, ...], rank: int) -> np.ndarray:
-    return random.integers(LEAST_MARK, 2 * LEAST_MARK, shape).reshape(shape + (1,) * (rank - len(shape)))
+def new_marks(random: np.random.Generator, shape: int | tuple[int, ...]) -> np.ndarray:
+    return random.integers(LEAST_MARK, 2 * LEAST_MARK, shape)
 
 
 def _indices(entries: Any, width: int, name: str) -> np.ndarray:
@@ -109,7 +109,7 @@ def _keys_in_use(graph: Hypergraph, listing: Listing) -> list[np.ndarray | None]
     marks, random = np.zeros(graph.inputs[name].shape), np.random.default_rng(1)
     for member in range(graph.size):
         view = part_of(graph, name, marks, member, hidden)
-        view[...] = new_marks(random, view.shape[: len(hidden)], view.ndim)
+        view.T[...] = new_marks(random, view.shape[: len(hidden)]).T
     best = indicator(graph, {name: marks}).best()
     fixed = np.atleast_1d(best.score == -indicator(graph, {name: -marks}).best_score())
     starts, indices = best.uses(name)

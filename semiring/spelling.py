@@ -49,18 +49,6 @@ def spelling(unfolded: Unfolded, named: Mapping[int, Named], any_order: bool) ->
     return Unfolded(Edges(heads, tails, count, items, np.array([goal])), leaves).trimmed()
 
 
-def written_way(unfolded: Unfolded, number: int, axes: np.ndarray) -> int:
-    """1 if every derivation uses an input's cells in the order of these axes, -1 if strictly against it, or else 0."""
-    own, (heads, tails) = unfolded.leaves[:, INPUT] == number, _sorted_pairs(unfolded.edges)
-    keys, leaf_items = _ranks(unfolded.leaves[own, INDICES:][:, axes]), unfolded.edges.heads[: len(own)][own]
-    for way in (1, -1):
-        least, most = (np.full(unfolded.edges.items + 1, far) for far in (np.inf, -np.inf))
-        least[leaf_items] = most[leaf_items] = keys * way
-        if _least_rise(heads, tails, least, most) >= (way < 0):
-            return way
-    return 0
-
-
 def _ranks(rows: np.ndarray) -> np.ndarray:
     """Of rows of indices, among the distinct ones."""
     offsets = np.zeros(len(rows), np.int64)
@@ -75,17 +63,6 @@ def _sorted_pairs(edges: Edges) -> tuple[np.ndarray, np.ndarray]:
     tails = np.pad(tails, ((0, 0), (2 - tails.shape[1], 0)), constant_values=-1)
     order, _ = in_order(edges._replace(heads=heads, tails=tails))
     return (heads, tails) if order is None else (heads[order], tails[order])
-
-
-@lean
-def _least_rise(heads: Any, tails: Any, least: Any, most: Any) -> float:
-    """From any key to one that is written later."""
-    rise = np.inf
-    for edge in range(len(heads)):
-        head, left, right = heads[edge], tails[edge, 0], tails[edge, 1]
-        rise = min(rise, least[right] - most[left])
-        least[head], most[head] = min(least[head], least[left], least[right]), max(most[head], most[left], most[right])
-    return rise
 
 
 @lean

@@ -99,7 +99,8 @@ def _of_owner(batch: Batch, owner: int, expansions: Mapping[Plan, Expansion]) ->
         rows[:, INPUT], rows[:, INDICES : INDICES + indices.shape[1]] = batch.layout.weights[name][0], indices[kept]
         leaf_items.append(cells[kept])
         is_allowed[cells[kept]] = True
-    heads, operands = (part.compress(is_allowed[operands].all(axis=1), axis=0) for part in (heads, operands))
+    is_live = np.logical_and.reduce(is_allowed[operands.T])
+    heads, operands = heads[is_live], operands.compress(is_live, axis=0)
     count, is_tail = sum(map(len, leaves)), operands != one
     arities, goals = np.append(np.zeros(count, int), is_tail.sum(axis=1)), np.array([plan.header["goal"] + goal])
     edges = binarised(np.concatenate([*leaf_items, heads]), arities, operands[is_tail], items, goals)

@@ -28,6 +28,8 @@ from semiring.semirings import Expectation, Semiring
 class CyclicHypergraph(ExplicitHypergraph):
     """Each row of weights is solved alone, because the weights decide which cycles are live."""
 
+    _follows_its_rules = False
+
     def _graphs(self) -> Iterator[Graph]:
         edges, weight = self._edges, self.inputs["weight"]
         for at in np.argwhere(~(weight < np.inf))[:1].tolist():

@@ -1,5 +1,6 @@
 """Outputs that many derivations have, and that no forbidding of cells can set apart from others."""
 
+import copy
 import math
 from collections import defaultdict
 
@@ -55,6 +56,7 @@ _GRID, _WORDS = (normal(2, 3, 4), -0.5, [(3, 4), (2, 2)]), ([[0, 1, 0], [1, 1, 0
 _CASES = {
     "cells": (alignments(None), _GRID),
     "columns": (alignments(Listing("match", 1)), _GRID),
+    "pairs, written backwards": (alignments(Listing("match", (0, 1)), backwards=True), _GRID),
     "sorted pairs": (alignments(Listing("match", (0, 1), key=0)), _GRID),
     "columns by rows": (alignments(Listing("match", 1, key=0)), _GRID),
     "columns by rows, written backwards": (alignments(Listing("match", 1, key=0), backwards=True), _GRID),
@@ -92,6 +94,10 @@ def check_outputs(graph, enforces=True):
         assert graph.score(outputs) == pytest.approx(totals)
         gradient = observed.Scored(graph, outputs, list(uses)).gradient(factors)
         assert all(np.allclose(gradient[name], uses[name]) for name in uses)
+        if isinstance(graph._reader, Listing) and (graph._reader.key is None or graph._reader.hidden_axes):
+            others = [own[repr(output[::-1])] for own, output in zip(map(copy.copy, groups), outputs, strict=True)]
+            backwards = [np.logaddexp.reduce([found.score for found in same]) for same in others]
+            assert graph.score([output[::-1] for output in outputs]) == pytest.approx(backwards)
         if enforces:
             kept = graph.given(outputs)
             assert kept.count() == list(map(len, chosen))
@@ -117,6 +123,8 @@ def test_after_a_condition_and_on_explicit_edges(listing_none):
     graph = trees(Listing("leaf", 1))(*_WORDS).condition(require={"node": [1]})
     check_outputs(graph)
     edges = [("S", ("A", "A", "A"), 0.1), ("S", ("A",), 0.3), ("A", (), 0.2), ("A", (), -1.0)]
+    looped = semiring.Hypergraph.from_edges([*edges, ("A", ("S",), -math.inf)], "S", output=Listing("weight", 0))
+    assert looped.score([2, 3, 2, 0]) == pytest.approx(-0.5)
     three = semiring.Hypergraph.from_edges(edges, "S")
     assert three.given({"weight": [2, 3, 2, 0]}).count() == 1
     assert three.given({"weight": [2, 3, 0, 2]}).count() == 0
@@ -137,6 +145,23 @@ def test_astronomically_many_derivations_have_one_output():
     pairs = alignments(Listing("match", (0, 1), key=0))(np.zeros((n, n)), gap)
     ways = math.comb(50, 20) * math.comb(39 + 29, 29)
     assert pairs.score([(20, 30)]) == pytest.approx(math.log(ways) + (2 * n - 2) * gap)
+
+
+@pytest.mark.parametrize("score", [-1e30, -5e10, -1e6, 1e6, 5e10, 1e30])
+def test_no_score_makes_up_for_a_missing_match(score):
+    match = np.zeros((2, 2))
+    match[0, 0] = score
+    build = alignments(Listing("match", (0, 1), key=0))
+    assert build(match, 0.0).score([(0, 0), (1, 1)]) == pytest.approx(score, rel=1e-15)
+    assert build(np.zeros((2, 2)), score).score([(0, 0), (1, 1)]) == 0
+
+
+def test_alignments_are_scored_with_no_edge_listed(monkeypatch):
+    monkeypatch.delattr(observed, "_with_output")
+    for case in ("columns", "pairs, written backwards", "sorted pairs", "columns by rows, written backwards"):
+        build, inputs = _CASES[case]
+        graph = build(*inputs)
+        assert (graph.score(graph.best().output) >= graph.best_score() - 1e-12).all()
 
 
 def test_sifting_past_the_limit_is_refused(monkeypatch):
