@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ _TREE = re.compile(
     r"|\s*\(\s*(?:[^\s()]*\s*\(\s*)+[^\s()]+\s+[^\s()]+\s*\)\s*[()]"  # nested, as ( an aside ) in text is not
     r"|\s*\(\S*\s*\(\S+\s+\S+\)"
 )
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +77,9 @@ class SentenceFile:
         self._lines = itertools.chain(first, lines)
         self._table = Table.of(self._glimpse, None if tag_column else model_tags)
         self.format: Format = format or _format_of(self._glimpse, self._table, model_tags)
+        if tag_column and self.format != "columns":  # not refused, since a command may read files of several formats
+            hint = "; --tags chooses its column" * (self.format == "conll")
+            logger.warning("%s: --tag-column is not used in the %s format%s", place(source), self.format, hint)
 
     def __iter__(self) -> Iterator[Entry]:
         if self.format == "conll":

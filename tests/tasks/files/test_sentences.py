@@ -139,3 +139,9 @@ def test_text_is_not_taken_for_trees_or_rows(file, text):
 @pytest.mark.parametrize("text", ["( S ( UH Hi ) )", "1 Hi hi INTJ UH Polite=No 0 root"])
 def test_spaced_trees_and_rows_are_not_taken_for_text(file, text):
     assert tagging.read(file(text), tags="xpos") == [[("Hi", "UH")]]
+
+
+@pytest.mark.parametrize("format", CLEAN)
+def test_a_tag_column_is_never_ignored_in_silence(file, format, caplog):
+    assert tagging.read(file(CLEAN[format]), tags="xpos", tag_column=2) == GOLD
+    assert ("--tag-column is not used" in caplog.text) == (format != "columns")
