@@ -4,15 +4,15 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from numbers import Integral
 
 from semiring import SemiringError
 from tasks.dmv.prior import Prior
 from tasks.dmv.starts import STARTS
+from tasks.files.model_file import check_types
 from tasks.files.text import FilePath
 
-_LEAST_WHOLE = {
+_LEAST = {
     "max_length": 1,
     "iterations": 0,
     "restarts": 1,
@@ -20,8 +20,12 @@ _LEAST_WHOLE = {
     "annealing_steps": 1,
     "stage_iterations": 1,
     "splits": 0,
+    "tolerance": 0,
+    "smoothing": 0,
+    "temperature": 1,
+    "locality": 0,
+    "l2": 0,
 }
-_LEAST_REAL = {"tolerance": 0, "smoothing": 0, "temperature": 1, "locality": 0, "l2": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,15 +69,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.init not in (None, *STARTS):
             raise SemiringError(f"there is no start {self.init!r}; choose from {', '.join(STARTS)}")
-        for kind, noun, bounds in ((Integral, "whole number", _LEAST_WHOLE), (Real, "number", _LEAST_REAL)):
-            for name, least in bounds.items():
-                value: Any = getattr(self, name)
-                left_open = value is None and getattr(Options, name) is None
-                if not left_open and not (isinstance(value, kind) and least <= float(value) < math.inf):
-                    raise SemiringError(f"{name} must be a {noun} of {least} or more, not {value!r}")
-        for name in ("viterbi", "baby_steps", "features", "extended_valence"):
-            if getattr(self, name) not in (True, False, None):
-                raise SemiringError(f"{name} must be true or false, not {getattr(self, name)!r}")
+        check_types(self)
+        for name, least in _LEAST.items():
+            if (value := getattr(self, name)) is not None and not least <= value < math.inf:
+                raise SemiringError(f"{name} must be {least} or more, not {value!r}")
         if not isinstance(self.prior, Prior | str | os.PathLike | None):
             raise SemiringError(f"prior must be a name or a path, not {self.prior!r}")
         if isinstance(self.clusters, Mapping) and self.clusters:

@@ -39,8 +39,8 @@ def save_model(path: FilePath, task: str, contents: Mapping[str, Any]) -> None:
 def check_types(options: Any) -> None:
     """Refuses, before any training, a dataclass's number or flag that loading would refuse after it."""
     for name, annotation in typing.get_type_hints(type(options)).items():
-        value, (kind, *_) = getattr(options, name), typing.get_args(annotation) or [annotation]
-        if kind in _NOUNS:
+        value, (kind, *others) = getattr(options, name), typing.get_args(annotation) or [annotation]
+        if kind in _NOUNS and others in ([], [types.NoneType]):
             try:
                 _from_json(value.item() if isinstance(value, np.generic) else value, annotation)
             except TypeError:
