@@ -435,13 +435,13 @@ class Hypergraph:
 
     def given(self, output: Any) -> "Hypergraph":
         """Keep the derivations with this output (a list of outputs for a batch). Its marginals are observed counts."""
-        from semiring.observed import given
+        from semiring.observed.keeping import given
 
         return given(self, output)
 
     def score(self, output: Any) -> Any:
         """The log of the total weight of the derivations with this output: its score, if it has just one."""
-        from semiring.observed import scored
+        from semiring.observed.scoring import scored
 
         return self._result(scored(self, output).scores)
 

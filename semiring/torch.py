@@ -18,7 +18,7 @@ from semiring.engine.records import address
 from semiring.errors import SemiringError
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
 from semiring.language.packing import Packed
-from semiring.observed import scored
+from semiring.observed.scoring import scored
 from semiring.scaling import scaled_marginals
 
 __all__ = ["TensorHypergraph", "differentiable"]

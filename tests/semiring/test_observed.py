@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import semiring
-from semiring import Listing, Output, observed
+from semiring import Listing, Output
+from semiring.observed import scoring, sifting
 from tests.benchmarks.bench_sweep import global_alignments
 
 
@@ -70,7 +71,7 @@ _CASES = {
 
 @pytest.fixture
 def listing_none(monkeypatch):
-    monkeypatch.setattr(observed, "_few", lambda _: 0)
+    monkeypatch.setattr(sifting, "few_of", lambda _: 0)
 
 
 def check_outputs(graph, enforces=True):
@@ -92,7 +93,7 @@ def check_outputs(graph, enforces=True):
                 own = uses[name] if graph._batch.is_shared(name) else uses[name][member]
                 own[cell] += factors[member] * math.exp(found.score - totals[member])
         assert graph.score(outputs) == pytest.approx(totals)
-        gradient = observed.Scored(graph, outputs, list(uses)).gradient(factors)
+        gradient = scoring.Scored(graph, outputs, list(uses)).gradient(factors)
         assert all(np.allclose(gradient[name], uses[name]) for name in uses)
         if isinstance(graph._reader, Listing) and (graph._reader.key is None or graph._reader.hidden_axes):
             others = [own[repr(output[::-1])] for own, output in zip(map(copy.copy, groups), outputs, strict=True)]
@@ -157,7 +158,7 @@ def test_no_score_makes_up_for_a_missing_match(score):
 
 
 def test_alignments_are_scored_with_no_edge_listed(monkeypatch):
-    monkeypatch.delattr(observed, "_with_output")
+    monkeypatch.delattr(scoring, "with_output")
     for case in ("columns", "pairs, written backwards", "sorted pairs", "columns by rows, written backwards"):
         build, inputs = _CASES[case]
         graph = build(*inputs)

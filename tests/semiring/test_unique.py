@@ -5,7 +5,7 @@ import pytest
 
 import grammars
 import semiring
-from semiring import observed
+from semiring.observed import scoring
 
 LENGTHS = {"alike": [6] * 19, "mixed": [6, 5, 6, 4, 6, 5, 6, 6, 6, 5, 4, 6, 6, 6, 6, 6, 5, 5, 2], "one": [6]}
 MODELS = {
@@ -26,7 +26,7 @@ def graph_of(model, lengths, packed=False):
 @pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
 @pytest.mark.parametrize("model", MODELS)
 def test_outputs_with_one_derivation_need_no_other_way(model, lengths, packed, monkeypatch):
-    monkeypatch.delattr(observed, "Scored")
+    monkeypatch.delattr(scoring, "Scored")
     graph = graph_of(model, lengths, packed)
     for samples in zip(*graph.sample(3, seed=0), strict=True):
         np.testing.assert_allclose(graph.score([s.output for s in samples]), [s.score for s in samples], atol=1e-12)

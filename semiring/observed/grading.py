@@ -15,7 +15,7 @@ from semiring.engine.execution import Outcome, Values, execute
 from semiring.engine.marking import LEAST_MARK
 from semiring.engine.passes import Outside, Pass
 from semiring.hypergraph import Arrays, Hypergraph
-from semiring.narrowing import Narrowed
+from semiring.observed.narrowing import Narrowed
 from semiring.semirings import Semiring, Wide
 
 MODERATE = 2.0**32

@@ -14,7 +14,7 @@ from semiring.compilation import compiled, lean
 from semiring.engine.explicit import Edges, in_order
 from semiring.engine.explicit_batch import find_ranges
 from semiring.engine.linking import signed
-from semiring.output_cells import Named
+from semiring.observed.naming import Named
 from semiring.runs import starts_of
 from semiring.unfolding import BYTES_AN_EDGE, INDICES, INPUT, Unfolded
 

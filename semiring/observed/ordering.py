@@ -7,8 +7,8 @@ import numpy as np
 
 from semiring.engine.formulas import maximum, minimum, where
 from semiring.hypergraph import Arrays, Hypergraph
-from semiring.narrowing import Narrowed, marked
-from semiring.output_cells import part_of
+from semiring.observed.naming import part_of
+from semiring.observed.narrowing import Narrowed, marked
 from semiring.outputs import Listing
 from semiring.semirings import Semiring
 
@@ -56,11 +56,9 @@ def listed_ways(graph: Hypergraph, listing: Listing) -> np.ndarray:
 def in_order(narrowed: Narrowed) -> np.ndarray:
     """For which members a derivation with the output's cells is sure to list them as the output does."""
     graph, listing = narrowed.graph, narrowed.graph._reader
-    if not (
-        isinstance(listing, Listing) and graph._follows_its_rules and (narrowed.possible & ~narrowed.ordered).any()
-    ):
+    if not isinstance(listing, Listing) or not (narrowed.possible & ~narrowed.ordered).any():
         return narrowed.ordered
-    if graph.size > 1 and graph._batch.is_shared(listing.input):
+    if not graph._follows_its_rules or (graph.size > 1 and graph._batch.is_shared(listing.input)):
         return narrowed.ordered
     places, _ = marked(graph, narrowed.named, lambda count: 1 + np.arange(count))
     (rises, falls), ways = _rises_and_falls(graph, places), listed_ways(graph, listing)

@@ -13,9 +13,9 @@ from semiring.engine.marking import LEAST_MARK
 from semiring.engine.plan import Plan
 from semiring.errors import SemiringError
 from semiring.hypergraph import Hypergraph
+from semiring.observed.unique import Rows
 from semiring.outputs import Listing
 from semiring.runs import starts_of
-from semiring.unique import Rows
 
 _keys_of_plans = weakref.WeakKeyDictionary[Plan, np.ndarray | None]()
 

@@ -16,7 +16,7 @@ import numpy as np
 from semiring.constraints import indicator, keeping, own_inputs, with_every_input
 from semiring.errors import CycleError
 from semiring.hypergraph import Arrays, Hypergraph
-from semiring.output_cells import Named, named_by_cells, named_by_lists, new_marks, part_of
+from semiring.observed.naming import Named, named_by_cells, named_by_lists, new_marks, part_of
 from semiring.outputs import Listing, Output
 
 
