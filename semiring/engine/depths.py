@@ -10,6 +10,7 @@ import numpy as np
 
 from semiring.compilation import lean
 from semiring.engine.fans import by_deepest_tail, fans_of
+from semiring.engine.linking import signed
 from semiring.engine.plan import Plan
 from semiring.engine.records import HEADER, address, fields, position
 
@@ -33,13 +34,14 @@ def index_beams(plan: Plan, advance: int, walk: int) -> None:
     firsts, pushed = np.zeros(plan.goal_count + 1, np.int64), tuple[np.ndarray, ...]()
     if is_explicit:
         goals, heads, tails, *_ = plan.held
-        _measure(heads, tails, goals, depths, owners, firsts)
+        _measure(heads, tails, None, goals, depths, owners, firsts)
     else:
         fans, order = fans_of(plan)
-        _measure_fans(fans, order, plan.input_cells, depths[1:], owners[1:])
-        firsts[1], pushed = depths[-1] + 1, by_deepest_tail(plan, fans, depths[1:])
+        ordered = fans.take(order, axis=0)
+        _measure(ordered[:, 1], ordered[:, 3::2], ordered[:, :3:2], np.array([goal]), depths, owners, firsts)
+        pushed = by_deepest_tail(plan, fans, depths)
     cells, bounds = np.empty(items, np.int32), np.zeros(firsts.item(-1) + 2, np.int64)
-    _sort(depths[1:], owners[1:], firsts, (plan.input_cells + 1) * is_explicit, cells, bounds)
+    _sort(depths, owners, firsts, (plan.input_cells + 1) * is_explicit, cells, bounds)
     arrays = cells, bounds, firsts, *pushed
     record = np.array([advance, walk, *map(address, arrays), 0, 0], np.int64)
     plan.held += record, *arrays
@@ -47,45 +49,31 @@ def index_beams(plan: Plan, advance: int, walk: int) -> None:
 
 
 @lean
-def _measure(heads: Any, tails: Any, goals: Any, depths: Any, owners: Any, firsts: Any) -> None:
-    """`depths` and `owners` start with a place for no tail. An item with no edges keeps the depth of that, -1."""
-    latest, depth = -1, 0
-    for edge in range(len(heads)):
-        depth, latest = depth * (heads[edge] == latest), heads[edge]
+def _measure(heads: Any, tails: Any, spreads: Any, goals: Any, depths: Any, owners: Any, firsts: Any) -> None:
+    """Of edges whose tails come first; or with `spreads`, (how many, the stride of their heads), of such fans.
+
+    `depths` and `owners` end with a place for no tail. What has no edges keeps the depth of that, -1.
+    """
+    before, reached = (0, 0, 0), -1
+    for fan in range(len(heads)):
+        depth, (count, stride) = 0, (1, 0) if spreads is None else (spreads[fan, 0], spreads[fan, 1])
         for k in range(tails.shape[1]):
-            depth = max(depth, depths[short(tails[edge, k] + 1)] + 1)
-        depths[short(latest + 1)] = depth
+            depth = max(depth, depths[tails[fan, k]] + 1)
+        if spreads is None or depth > reached or (signed(heads[fan]), signed(count), signed(stride)) != before:
+            before, reached = (signed(heads[fan]), signed(count), signed(stride)), depth  # seldom, in a chain
+            for edge in range(count):
+                head = u(heads[fan] + edge * stride)
+                depths[head] = max(depths[head], depth)
     for goal in range(len(goals) - 1, -1, -1):
-        owners[goals[goal] + 1] = goal
-    for done in range(len(heads)):
-        last = u(len(heads) - 1 - done)
-        owner = owners[short(heads[last] + 1)]
+        owners[goals[goal]] = goal
+    for fan in range(len(heads) - 1, -1, -1):
+        owner, edge = owners[u(heads[u(fan)])], 1
+        while spreads is not None and owner and edge < spreads[fan, 0]:
+            owner, edge = min(owner, owners[heads[fan] + edge * spreads[fan, 1]]), edge + 1
         for k in range(tails.shape[1]):
-            tail = short(tails[last, k] + 1)
-            owners[tail] = min(owners[tail], owner)
+            owners[tails[u(fan), k]] = min(owners[tails[u(fan), k]], owner)
     for goal in range(len(goals)):
-        firsts[goal + 1] = firsts[goal] + (depths[goals[goal] + 1] + 1) * (owners[goals[goal] + 1] == goal)
-
-
-@lean
-def _measure_fans(fans: Any, order: Any, one: int, depths: Any, owners: Any) -> None:
-    """The one goal is the last item."""
-    before, reached = fans[order[0]], -1
-    for number in range(len(order)):
-        fan, depth = fans[order[number]], 0
-        for column in range(3, len(fan), 2):
-            depth = max(depth, depths[fan[column]] + 1 if fan[column] > one else 0)
-        if depth > reached or fan[0] != before[0] or fan[1] != before[1] or fan[2] != before[2]:  # seldom, in a chain
-            before, reached = fan, depth
-            for edge in range(fan[0]):
-                depths[fan[1] + edge * fan[2]] = max(depths[fan[1] + edge * fan[2]], depth)
-    owners[-1] = 0
-    for number in range(len(order) - 1, -1, -1):
-        fan, edge = fans[order[number]], 0
-        while edge < fan[0] and owners[fan[1] + edge * fan[2]]:
-            edge += 1
-        for column in range(3, len(fan) * (edge < fan[0]), 2):
-            owners[fan[column]] = 0
+        firsts[goal + 1] = firsts[goal] + (depths[goals[goal]] + 1) * (owners[goals[goal]] == goal)
 
 
 @lean
