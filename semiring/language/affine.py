@@ -91,7 +91,7 @@ def _or_as_number(apply: Callable[[Any, Any], Any]) -> Callable[[Callable[..., A
 
     def decorate(method: Callable[..., Any]) -> Callable[..., Any]:
         def either(self: "Affine", other: Any) -> Any:
-            if isinstance(other, Affine | int | np.integer) or not self.is_size:
+            if isinstance(other, (Affine, int, np.integer)) or not self.is_size:
                 return method(self, other)
             return apply(int(self), other)
 
@@ -159,14 +159,16 @@ class Affine:
             if not self.is_size:
                 raise BuilderError("an index may be multiplied by a number or a length, but not by another index")
             return other * int(self)
-        factor = int(other)
-        listed = (self.listed[0], self.listed[1] * factor) if self.listed and factor else None
-        return Affine({v: c * factor for v, c in self.terms.items()}, self.constant * factor, listed)
+        return self._times(int(other))
 
     __rmul__ = __mul__
 
+    def _times(self, factor: int) -> "Affine":
+        listed = (self.listed[0], self.listed[1] * factor) if self.listed and factor else None
+        return Affine({v: c * factor for v, c in self.terms.items()}, self.constant * factor, listed)
+
     def __neg__(self) -> "Affine":
-        return self * -1
+        return self._times(-1)
 
     @_or_as_number(operator.sub)
     def __sub__(self, other: Any) -> "Affine":
