@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from semiring.engine.batch import Batch
 from semiring.errors import CycleError, SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.language.packing import Packed
@@ -23,23 +24,23 @@ def own_inputs(graph: Hypergraph, names: Iterable[str]) -> Hypergraph:
         if name not in layout.template.input_numbers or name in layout.keys:
             raise SemiringError(f"there is no input of weights named {name!r}")
         separate = graph.is_batch and layout.size > 0 and graph._may_be_batched(name) and batch.is_shared(name)
-        if separate or name not in batch.arrays:
-            parts = [
-                batch.of_member(name, batch.arrays[name], member)
-                if name in batch.arrays
-                else np.zeros(batch.shape_of(name, member))
-                for member in range(layout.size)
-            ]
-            if not separate:
-                changed[name] = np.zeros(batch.room_for(name))
-            elif all(part.shape == batch.room_for(name) for part in parts):
-                changed[name] = np.stack(parts)
-            else:
-                lengths = layout.lengths
-                changed[name] = Packed(
-                    np.concatenate(parts, axis=None), lengths[:, 0] if lengths.shape[1] == 1 else lengths
-                )
+        if separate:
+            changed[name] = _for_each_member(batch, name)
+        elif name not in batch.arrays:
+            changed[name] = np.zeros(batch.room_for(name))
     return graph.reweighted(**changed) if changed else graph
+
+
+def _for_each_member(batch: Batch, name: str) -> np.ndarray | Packed:
+    """A copy of a shared input, or zeros for an absent one; packed if their shapes differ."""
+    shapes, lengths = batch.shapes_of(name), batch.layout.lengths
+    if name in batch.arrays:
+        values = np.concatenate([batch.of_member(name, batch.arrays[name], own) for own in range(len(shapes))], None)
+    else:
+        values = np.zeros(shapes.prod(axis=1).sum())
+    if (shapes == batch.room_for(name)).all():
+        return values.reshape(len(shapes), *shapes[0])
+    return Packed(values, lengths[:, 0] if lengths.shape[1] == 1 else lengths)
 
 
 def with_every_input(graph: Hypergraph) -> Hypergraph:

@@ -66,9 +66,16 @@ class Batch:
         fills = not layout.shelf and name in self.batched and name in layout.template.written_whole
         return fills and layout.size > 0 and self._shape_in(layout.longest, name) == self.arrays[name].shape[1:]
 
-    def shape_of(self, name: str, member: int) -> tuple[int, ...]:
-        """An input's shape within a member's lengths."""
-        return self._shape_in(self.layout.member_plans[member], name)
+    def shapes_of(self, name: str) -> np.ndarray:
+        """[member, axis]: an input's shape within each member's lengths."""
+        if (shapes := self.derived.get(name)) is None:
+            layout = self.layout
+            lengths = layout.lengths.T if layout.shelf else layout.longest.lengths
+            shapes = np.empty((layout.size, layout.template.input_ranks[name]), np.int64)
+            for axis, size in enumerate(layout.template.inputs[layout.template.input_numbers[name]].shape):
+                shapes[:, axis] = Affine.of(size).at(lengths)
+            self.derived[name] = shapes
+        return shapes
 
     @staticmethod
     def _shape_in(plan: Plan, name: str) -> tuple[int, ...]:
@@ -89,7 +96,7 @@ class Batch:
 
     def of_member(self, name: str, array: np.ndarray, member: int) -> np.ndarray:
         """A view of one member's part of a contiguous array that is shaped like an input."""
-        shape = self.shape_of(name, member)
+        shape = self.shapes_of(name)[member].tolist()
         if name in self.starts:
             return array.reshape(-1)[self.starts[name][member] :][: math.prod(shape)].reshape(shape)
         within: Any = (*map(slice, shape), ...)
@@ -97,10 +104,9 @@ class Batch:
 
     def offsets(self, name: str, members: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """Where cells are in an input, flattened. Each has its member, and a row of indices."""
-        array, layout = self.arrays[name], self.layout
-        sizes: Any = array.shape[name in self.batched :]
+        sizes: Any = self.arrays[name].shape[name in self.batched :]
         if name in self.starts:
-            sizes = np.array([self.shape_of(name, member) for member in range(layout.size)])[members].T
+            sizes = self.shapes_of(name)[members].T
         offsets = np.zeros(len(members), np.int64)
         for size, column in zip(sizes, indices.T, strict=True):
             offsets *= size

@@ -10,7 +10,7 @@ from semiring.constraints import keeping, of_others, own_inputs, with_every_inpu
 from semiring.errors import InexpressibleError, SemiringError
 from semiring.hypergraph import Hypergraph
 from semiring.observed import sifting
-from semiring.observed.naming import outputs_of
+from semiring.observed.naming import outputs_of, with_listed_input
 from semiring.observed.narrowing import Narrowed, narrow, without_short_ways
 from semiring.observed.ordering import in_order
 from semiring.observed.sifting import has_way_back, is_same, spelt
@@ -19,6 +19,7 @@ from semiring.unfolding import Unfolded
 
 
 def given(graph: Hypergraph, output: Any) -> Hypergraph:
+    graph = with_listed_input(graph)
     outputs = list(outputs_of(graph, output))
     if not has_way_back(graph):
         raise SemiringError("this hypergraph's output has no way back to cells; give it semiring.Output(read, cells)")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiring.constraints import indicator
+from semiring.constraints import indicator, own_inputs
 from semiring.derivations import Cells
 from semiring.engine.marking import LEAST_MARK
 from semiring.engine.plan import Plan
@@ -25,6 +25,14 @@ class Named(NamedTuple):
 
     axes: Sequence[int]
     indices: np.ndarray
+
+
+def with_listed_input(graph: Hypergraph) -> Hypergraph:
+    """An optional input that carries the output becomes zeros."""
+    listing = graph._reader
+    if isinstance(listing, Listing) and listing.input not in graph._batch.arrays:
+        return own_inputs(graph, [listing.input])
+    return graph
 
 
 def outputs_of(graph: Hypergraph, output: Any) -> Any:
@@ -91,11 +99,16 @@ def named_by_lists(graph: Hypergraph, listing: Listing, outputs: list[Any]) -> t
 
 def _keys_by_rules(graph: Hypergraph, listing: Listing) -> list[np.ndarray]:
     """As `_keys_in_use`, if the rules alone fix them, as is usual; they are then found once for each length."""
-    layout = graph._batch.layout
-    if not graph._follows_its_rules or layout.keys or layout.template.edge_width:
+    batch, layout = graph._batch, graph._batch.layout
+    if not graph._follows_its_rules or layout.template.edge_width:
         return []
     if not all(plan in _keys_of_plans for plan in layout.plans):
-        free = graph.reweighted(**{name: np.zeros(scores.shape) for name, scores in graph.inputs.items()})
+        if not all(batch.arrays[name].size for name in layout.looked_up & batch.arrays.keys()):
+            return []
+        zeros = {
+            name: np.zeros(array.shape) for name, array in batch.arrays.items()
+        }  # which as keys too forbid nothing
+        free = graph._twin(_batch=batch.with_arrays(zeros))
         _keys_of_plans.update(zip(layout.member_plans, _keys_in_use(free, listing), strict=True))
     known = [keys for plan in layout.member_plans if (keys := _keys_of_plans[plan]) is not None]
     return known if len(known) == layout.size else []

@@ -9,7 +9,7 @@ import numpy as np
 from semiring.derivations import Cells
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
 from semiring.observed.grading import MODERATE, Fullest
-from semiring.observed.naming import joined_keys, outputs_of, part_of
+from semiring.observed.naming import joined_keys, outputs_of, part_of, with_listed_input
 from semiring.observed.narrowing import Narrowed, narrow, without_short_ways
 from semiring.observed.ordering import in_order
 from semiring.observed.sifting import with_output
@@ -21,6 +21,7 @@ from semiring.tallies import Tally
 
 def scored(graph: Hypergraph, output: Any, names: Sequence[str] = ()) -> "Scored | _OneEach":
     """`names` are the inputs whose gradient will be wanted."""
+    graph = with_listed_input(graph)
     batch, listing, outputs = graph._batch, graph._reader, outputs_of(graph, output)
     if isinstance(listing, Listing) and graph.size and graph._follows_its_rules and can_list(batch, listing):
         keys = joined_keys(graph, listing) if listing.hidden_axes else None

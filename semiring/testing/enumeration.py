@@ -102,7 +102,7 @@ def forest_of(graph: Hypergraph) -> Forest:
     if not isinstance(graph._make, Builder):
         return _explicit_forest(graph._edges)  # type: ignore[attr-defined]
     builder, batch = graph._make, graph._batch
-    shapes = {name: batch.shape_of(name, 0) for name in builder.inputs}
+    shapes = {name: tuple(batch.shapes_of(name)[0].tolist()) for name in builder.inputs}
     options = {name: value for name, value in graph._arguments.items() if name not in (*shapes, "lengths")}
     recurrence, goal = unrolled(builder, shapes, options)
     keys = {name: batch.of_member(name, batch.arrays[name], 0) for name in batch.layout.keys}

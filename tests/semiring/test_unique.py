@@ -72,3 +72,15 @@ def test_outputs_may_be_one_padded_array(model, padding):
     assert graph.given(padded).log_partition() == pytest.approx(best.score)
     padded[3, 0] = -1
     assert np.flatnonzero(graph.score(padded) == -np.inf).tolist() == [3]
+
+
+def test_an_optional_input_may_carry_the_outputs(monkeypatch):
+    monkeypatch.delattr(scoring, "Scored")
+    random, lengths = np.random.default_rng(0), [4, 2, 3]
+    tags, tables = random.integers(3, size=(3, 4, 1)), [random.normal(size=s) for s in (3, (3, 2, 3), (3, 2, 2, 2))]
+    edits = [random.normal(size=shape) for shape in ((3, 4, 4), (3, 4), (3, 4))]
+    for graph in (grammars.dmv(tags, *tables, lengths), grammars.edit_scripts(*edits, [(n, 5 - n) for n in lengths])):
+        best = graph.best()
+        assert graph.score(best.output) == pytest.approx(best.score)
+    heads = np.array([[*own, 0, 0][:4] for own in grammars.dmv(tags, *tables, lengths).best().output])
+    assert grammars.dmv(tags, *tables, lengths).log_probability(heads).min() > -np.inf
