@@ -70,7 +70,7 @@ class Batch:
         """[member, axis]: an input's shape within each member's lengths."""
         if (shapes := self.derived.get(name)) is None:
             layout = self.layout
-            lengths = layout.lengths.T if layout.shelf else layout.longest.lengths
+            lengths: Any = layout.lengths.T if layout.shelf else layout.longest.lengths
             shapes = np.empty((layout.size, layout.template.input_ranks[name]), np.int64)
             for axis, size in enumerate(layout.template.inputs[layout.template.input_numbers[name]].shape):
                 shapes[:, axis] = Affine.of(size).at(lengths)

@@ -74,6 +74,11 @@ def _linked_runs(code: Code, outline: Outline, item: Cell) -> Iterator[Run]:
     with code.when(position.get().is_zero()):
         code.jump(done)
     record = Fields(RULE, code.numbers + position.get() * 8)
+    if outline.skips:
+        run = Fields(RULE, Fields(HEADER, code.numbers)["runs"] + position.get() * 8)
+        with code.when(item.number.less(run["least_head"]) | run["most_head"].less(item.number)):
+            position.set(run["after_run"])
+            code.jump(again)
     head = Fields(REFERENCE, Fields(HEADER, code.numbers)["references"]).after(record["references"])
     for number in code.cases(record["form"], range(len(outline.forms))):
         with contextlib.ExitStack() as nest:

@@ -58,6 +58,8 @@ class Outline(NamedTuple):
     edge_width: int
     """Of explicit edges, with the head; 0 for rules."""
     script: Script | None = None
+    skips: bool = False
+    """Whether some table has so many rules that a search passes over them in runs; see `skipping`."""
 
     @property
     def width(self) -> int:

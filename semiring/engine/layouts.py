@@ -30,10 +30,9 @@ class Layout:
         """By address: its own, and maybe others."""
         self.addresses = address(order), address(own_plans)
         self.template, self.goal_count = longest.template, longest.goal_count
-        self.keys, self.looked_up, self.banded = self.template.roles
+        self.keys, self.looked_up = self.template.roles
         for template in {plan.template for plan in self.plans} if shelf and shelf.differs_in_roles else ():
             self.keys, self.looked_up = self.keys | template.keys, self.looked_up | template.looked_up
-            self.banded = self.banded | template.banded
         ranks = self.template.input_ranks
         self.weights = {name: (number, ranks[name]) for number, name in enumerate(ranks) if name not in self.keys}
         """The number and the rank of each input of weights, given or not."""

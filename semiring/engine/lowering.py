@@ -1,7 +1,7 @@
 """From a traced recurrence to stored tables and the bundles over them. They serve any lengths that pass its guards."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -182,9 +182,13 @@ class Lowered:
 def lower(recurrence: Recurrence, goal: Table, batched: Collection[str], absent: Collection[str]) -> Lowered:
     """`batched` names the inputs of which each member has its own, and `absent` those that were not given."""
     stores: dict[object, Store] = {}
+    naming: dict[Table, list[Rule]] = defaultdict(list)
+    for rule in recurrence.rules:
+        for table in {cell.table for cell in (rule.head, *rule.operands)}:
+            naming[table].append(rule)
     for table in recurrence.tables:
         kind = GOAL if table is goal else ITEMS
-        stores[table] = Store(table.name, kind, _shape(table), skew=_skew(table, recurrence.rules))
+        stores[table] = Store(table.name, kind, _shape(table), skew=_skew(table, naming[table]))
 
     def refer(cell: Cell, site: Site) -> Reference:
         if not cell.table.is_input:

@@ -154,7 +154,7 @@ def extent_at(rule: Any, axis: int, step: int) -> int:
 
 
 @inner
-def _interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[int, int]:
+def interval(rule: Any, reference: Any, step: int, first_axis: int) -> tuple[int, int]:
     """The least and the greatest of a reference's cells, as the axes from `first_axis` on vary."""
     cell = reference.cell + reference.cell_slope * step
     low, high = cell + reference.least_listed, cell + reference.most_listed
@@ -179,15 +179,15 @@ def _may_clash(header: Any, rule: Any, step: int, notes: Any, sides: Any, writes
     """
     references = array_at(header.references, header.reference_count, REFERENCE)
     head, is_listed = references[rule.references], signed(rule.first_axis == LISTED)
-    note, (low, high) = notes[head.table], _interval(rule, head, step, is_listed)
+    note, (low, high) = notes[head.table], interval(rule, head, step, is_listed)
     clashes = writes and note.is_read == 1 and _meets(low, high, note.low, note.high, sides, rule.references)
     for k in range(1, rule.reference_count * reads):
         operand = references[rule.references + k]
-        own, (least, most) = notes[operand.table], _interval(rule, operand, step, is_listed)
+        own, (least, most) = notes[operand.table], interval(rule, operand, step, is_listed)
         own.low, own.high = (min(own.low, least), max(own.high, most)) if own.is_read else (least, most)
         own.is_read = 1
         if writes and operand.table == head.table and _meets(low, high, least, most, sides, rule.references + k):
-            written, was_read = _interval(rule, head, step, signed(1)), _interval(rule, operand, step, signed(1))
+            written, was_read = interval(rule, head, step, signed(1)), interval(rule, operand, step, signed(1))
             is_behind = was_read[1] < written[0] if head.strides[0] > 0 else was_read[0] > written[1]
             keeps_pace = operand.strides[0] == head.strides[0] and operand.cell_slope == head.cell_slope
             clashes |= not (rule.first_axis == SCANNED and keeps_pace and is_behind)

@@ -4,6 +4,7 @@ from semiring.engine.costs import estimate_costs
 from semiring.engine.hosting import closing_rules
 from semiring.engine.order import check_order
 from semiring.engine.plan import Plan
+from semiring.engine.skipping import measure_runs
 from semiring.engine.template import Template
 from semiring.errors import SemiringError
 
@@ -13,6 +14,7 @@ def checked_plan(template: Template, lengths: tuple[int, ...]) -> Plan:
     plan = template.plan(lengths)
     check_order(plan)
     estimate_costs(plan)
+    measure_runs(plan)
     return plan
 
 

@@ -162,7 +162,7 @@ class _Writer(Agenda):
         transfer = Transfer(rank, streams, kind, formula, blanks, outward, greatest, every_cell, borrows, store.slope)
         columns = [space_of(store.kind, False), template.position(records.TABLE, template.store_numbers[store], "kind")]
         if store.name == self.run.marked:
-            return _Row(c_function(mark_cells).address, [*columns, template.input_numbers[store.name]])
+            return _Row(c_function(mark_cells).address, [*columns, store.slope, template.input_numbers[store.name]])
         for stream in store.streams:
             columns += [template.input_numbers[stream.input], template.shape_position(stream.input), *stream.offsets]
         if borrows:

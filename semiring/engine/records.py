@@ -37,13 +37,14 @@ PLAIN, LISTED, SCANNED = range(3)
 HEADER = fields(
     "address size always always_stop tables table_count bases rules rule_count written_rules references "
     "reference_count shapes input_count shared_end members_end no_slope goal goal_end chart_end cell_count used "
-    "beams goal_items choice_ranges template alone_cycles together_cycles",
+    "beams runs goal_items choice_ranges template alone_cycles together_cycles",
     edges=4,
     choices=4,
 )
 """Of one plan. The names of sections hold their addresses; `used` has a byte for each input cell.
 `always` is the steps, 0 to 1, of what runs once for every plan. The cell `members_end` holds one. For `beams`,
-see `depths`. `template` is the `id` of that. A pass takes roughly so many cycles, for one member and for a block.
+see `depths`. `runs` is the plan whose rules have measured runs, which for a guest is its host.
+`template` is the `id` of that. A pass takes roughly so many cycles, for one member and for a block.
 
 Explicit `edges` are those that passes run. `choices` are those that searches list, the same ones unless there is a
 cycle, and `choice_ranges` has where each item's start and stop. Either list is (heads, tails, weights, count): see
@@ -65,9 +66,12 @@ positions in the plan, to 0.
 `alignment`, and if it is `padded` its rows have an odd size.
 """
 RULE = fields(
-    "start stop loop interleaved next_rule form axes first_axis references reference_count", extents=2 * MAX_RANK
+    "start stop loop interleaved next_rule after_run least_head most_head form axes first_axis references "
+    "reference_count",
+    extents=2 * MAX_RANK,
 )
-"""Its steps, and each extent as (at step 0, per step). Its references are the head, then the operands."""
+"""Its steps, and each extent as (at step 0, per step). Its references are the head, then the operands.
+For its run, see `skipping`."""
 REFERENCE = fields("table first_rule cell cell_slope least_listed most_listed", strides=MAX_RANK, origin=MAX_RANK)
 """On a listed axis, the stride is where the plan lists the offsets. `origin` is its coordinates where all is 0."""
 SHAPE, BASES = np.dtype((np.int64, MAX_RANK)), np.dtype((np.uint64, MAX_RANK))

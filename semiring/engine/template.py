@@ -18,7 +18,7 @@ from semiring.engine.records import BASES, GOAL, HEADER, REFERENCE, RULE, SECTIO
 from semiring.language.affine import Affine, Role
 from semiring.language.cells import MAX_RANK, Cell, Table
 
-_MOST_SCRIPTED_RULES = 12
+_MOST_SCRIPTED_RULES, _MOST_TRIED_RULES = 12, 16
 
 
 class Template:
@@ -49,20 +49,25 @@ class Template:
         self._rows: list[list[int]] = []
         self._linear: dict[int, int] = {}
         """The positions in a plan that start as the value of a row, and that row."""
+        self.rules_by_table: dict[Store, list[int]] = {}
+        """In the order in which they were stated."""
+        for number, own in sorted(enumerate(lowered.written), key=lambda p: p[1].rule.order if p[1].rule else 0):
+            self.rules_by_table.setdefault(own.head.store, []).append(number)
         blank = self._blank_plan()
         self._tabulate_references(blank)
         self._tabulate_tables(blank, table_forms)
         self._tabulate_rules(blank, rule_forms)
         self._tabulate_bounds(blank)
-        self.outline = self.outline._replace(script=self._script(blank))
+        skips = any(len(numbers) > _MOST_TRIED_RULES for numbers in self.rules_by_table.values())
+        self.outline = self.outline._replace(script=self._script(blank), skips=skips)
         rows = np.array(self._rows, np.int64)
         self._at_step_0, self.slopes = rows[:, : self._step].copy(), rows[:, self._step :].copy()
         self._positions, self._linear_rows = np.array(list(self._linear.items())).T.copy()
 
     @property
-    def roles(self) -> tuple[set[str], set[str], set[str]]:
-        """The inputs that are keys, those that keys look up, and those of which only a band is stored."""
-        return self.keys, self.looked_up, self.banded
+    def roles(self) -> tuple[set[str], set[str]]:
+        """The inputs that are keys, and those that keys look up."""
+        return self.keys, self.looked_up
 
     def position(self, record: np.dtype[np.void], number: int, name: str) -> int:
         """Where in a plan's numbers a field is."""
@@ -162,9 +167,10 @@ class Template:
             for axis, extent in enumerate(bundle.axes.values()):
                 row = self._row(extent, None, self.position(RULE, number, "extents") + 2 * axis)
                 rule["extents"][2 * axis + 1] = self._rows[row][self._step]
-        for number, bundle in sorted(enumerate(written), key=lambda pair: -pair[1].rule.order if pair[1].rule else 0):
-            table = blank.tables[self.store_numbers[bundle.head.store]]
-            rules[number]["next_rule"], table["first_rule"] = table["first_rule"], self.position(RULE, number, "start")
+        for store, numbers in self.rules_by_table.items():
+            links = [*(self.position(RULE, number, "start") for number in numbers), 0]
+            blank.tables[self.store_numbers[store]]["first_rule"], rules["next_rule"][numbers] = links[0], links[1:]
+            rules["after_run"][numbers] = [links[min(k + (k & -k) - 1, len(numbers))] for k in range(1, len(links))]
         blank.references["first_rule"] = blank.tables["first_rule"][blank.references["table"]]
         assignments = [
             (number, self.reference_numbers[b, b.head], self.store_numbers[b.head.store], row.terms[b.steps.step])
@@ -203,7 +209,8 @@ class Template:
         written, rules, numbers = self.lowered.written, dict[Store, list[tuple[int, int, int]]](), []
         if not 0 < len(written) <= _MOST_SCRIPTED_RULES:
             return None
-        for number, bundle in sorted(enumerate(written), key=lambda pair: pair[1].rule.order if pair[1].rule else 0):
+        for number in itertools.chain(*self.rules_by_table.values()):
+            bundle = written[number]
             head = self.reference_position(bundle, bundle.head, "table")
             own = self.position(RULE, number, "start"), int(blank.rules["form"][number]), head
             rules.setdefault(bundle.head.store, []).append(own)

@@ -38,8 +38,7 @@ def can_list(batch: Batch, listing: Listing) -> bool:
     name, layout = listing.input, batch.layout
     is_own = name in batch.weights and (layout.size == 1 or not batch.is_shared(name)) and name not in layout.looked_up
     axes = sorted(listing.value_axes + listing.hidden_axes)
-    is_plain = not layout.template.edge_width and name not in layout.banded
-    return is_own and is_plain and axes == list(range(layout.template.input_ranks[name]))
+    return is_own and not layout.template.edge_width and axes == list(range(layout.template.input_ranks[name]))
 
 
 def only_derivations(batch: Batch, listing: Listing, outputs: Any, keys: Rows | None) -> Tally | None:

@@ -5,6 +5,7 @@ import pytest
 
 import semiring
 from semiring.engine import program
+from semiring.observed import scoring
 from tests.benchmarks import bench_sweep
 from tests.semiring.test_stencils import on_dirty_memory
 
@@ -99,6 +100,15 @@ def test_every_query_on_a_band(monkeypatch):
     match[20, 17] = np.nan
     with pytest.raises(semiring.SemiringError, match=r"match\[20, 17\] is nan"):
         graph.best()
+
+
+def test_paths_in_a_band_are_scored_the_quick_way(monkeypatch):
+    match = np.random.default_rng(0).normal(size=(9, 30, 30))
+    graph = warpings(match, lengths=[(30, 28)] * 8 + [(25, 27)])
+    best = graph.best()
+    assert graph.score([[*best.output[0], (0, 29)], *best.output[1:]])[0] == -np.inf
+    monkeypatch.delattr(scoring, "Scored")
+    assert graph.score(best.output) == pytest.approx(best.score)
 
 
 def test_long_sequences_in_a_band_need_no_whole_grid():
