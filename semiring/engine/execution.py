@@ -64,11 +64,11 @@ def _is_moderate(scores: Any) -> bool:
 
 
 def _lifted(batch: Batch, run: Pass) -> tuple[Batch, Pass]:
-    """A table that is looked up more often than it has cells is cheaper to lift whole, if all of it is in range."""
+    """A table that is looked up far more often than it has cells is cheaper to lift whole, if all of it is in range."""
     lifted = {}
     for name, lookups in batch.layout.lookups.items():
         scores = batch.arrays[name]
-        if 2 * scores.size < lookups and lookups > 2000 and _is_moderate(scores := np.asarray(scores, DOUBLE).ravel()):
+        if 5 * scores.size < lookups and lookups > 2000 and _is_moderate(scores := np.asarray(scores, DOUBLE).ravel()):
             lifted[name] = run.algebra.semiring.lift(scores).reshape(batch.arrays[name].shape)
     return (batch.with_arrays(lifted), run._replace(lifted=tuple(lifted))) if lifted else (batch, run)
 

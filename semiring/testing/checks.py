@@ -10,6 +10,7 @@ from hypothesis.strategies import SearchStrategy
 from semiring.builders import Builder
 from semiring.errors import LimitError, SemiringError
 from semiring.hypergraph import Hypergraph
+from semiring.requiring import Restricted
 from semiring.semirings import Semiring, instance_of
 from semiring.testing.batches import batch_like, check_batch
 from semiring.testing.definition import check_outputs, check_promises
@@ -68,7 +69,7 @@ def check_hypergraph(graph: Hypergraph, *, semirings: Semirings = ()) -> None:
     It also compares marginals with finite differences, and a batch with its members alone, tests the builder's
     promises, and checks the charts in each of `semirings`.
     """
-    tolerance = 0.0
+    graph, tolerance = graph.as_edges() if isinstance(graph, Restricted) else graph, 0.0
     for member in (graph[number] for number in range(graph.size)) if graph.is_batch else [graph]:
         forest = forest_of(member)
         comparison = Comparison(member, trees_of(member, forest))

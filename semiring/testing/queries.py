@@ -199,7 +199,8 @@ class Comparison:
             chance = score - self.log_partition if same else -math.inf
             self._expect(f"log_probability({output!r})", graph.log_probability(output), chance)
             if reader is None or isinstance(reader, Listing | Output):
-                with contextlib.suppress(InexpressibleError):
+                may_refuse = isinstance(reader, Output) or (reader is not None and reader.hidden_axes)
+                with contextlib.suppress(*[InexpressibleError] * bool(may_refuse)):
                     self._expect_trees(f"given({output!r})", graph.given(output), same)
 
     def conditions(self) -> None:

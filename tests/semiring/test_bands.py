@@ -103,10 +103,20 @@ def test_every_query_on_a_band(monkeypatch):
 
 
 def test_paths_in_a_band_are_scored_the_quick_way(monkeypatch):
-    match = np.random.default_rng(0).normal(size=(9, 30, 30))
-    graph = warpings(match, lengths=[(30, 28)] * 8 + [(25, 27)])
+    @semiring.builder(line="batch n+1 n+1", output=semiring.Listing("line", (0, 1)))
+    def breaks(g, line):
+        n = line.shape[0] - 1
+        broken = g.items("broken", n + 1)
+        g.rule(broken[0])
+        for stop in g.steps(1, n + 1):
+            start = g.index(max(0, stop - 5), stop)
+            g.rule(broken[stop], broken[start], line[start, stop])
+        return broken[n]
+
+    graph = breaks(np.random.default_rng(0).normal(size=(9, 81, 81)), [80] * 8 + [70])
+    assert graph._batch.layout.template.banded == {"line"}
     best = graph.best()
-    assert graph.score([[*best.output[0], (0, 29)], *best.output[1:]])[0] == -np.inf
+    assert graph.score([[(0, 80)], *best.output[1:]])[0] == -np.inf
     monkeypatch.delattr(scoring, "Scored")
     assert graph.score(best.output) == pytest.approx(best.score)
 
@@ -161,7 +171,7 @@ def test_a_band_may_run_against_the_diagonal():
         return at[n - 1, 73 - n]
 
     x = np.random.default_rng(0).normal(size=(5, 20, 80))
-    assert walks(x)._batch.layout.banded == {"x"}
+    assert walks(x)._batch.layout.template.banded == {"x"}
     scores = np.where(np.arange(80) == 72, np.zeros((5, 1)), -np.inf)
     for i in range(1, 20):
         before, scores = scores, np.full((5, 80), -np.inf)

@@ -10,6 +10,7 @@ import pytest
 import semiring
 from semiring import Listing, Output
 from semiring.observed import scoring, sifting
+from semiring.testing import check_hypergraph
 from tests.benchmarks.bench_sweep import global_alignments
 
 
@@ -123,6 +124,7 @@ def test_outputs_that_the_order_of_the_same_cells_tells_apart(output, listing_no
 def test_after_a_condition_and_on_explicit_edges(listing_none):
     graph = trees(Listing("leaf", 1))(*_WORDS).condition(require={"node": [1]})
     check_outputs(graph)
+    check_hypergraph(graph.given([[1, 0, 0], [0, 1]]))
     edges = [("S", ("A", "A", "A"), 0.1), ("S", ("A",), 0.3), ("A", (), 0.2), ("A", (), -1.0)]
     looped = semiring.Hypergraph.from_edges([*edges, ("A", ("S",), -math.inf)], "S", output=Listing("weight", 0))
     assert looped.score([2, 3, 2, 0]) == pytest.approx(-0.5)
