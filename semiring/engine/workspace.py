@@ -8,8 +8,8 @@ import numpy as np
 
 from semiring.derivations import Found, Uses
 from semiring.engine import kbest
-from semiring.engine.calls import Memory
 from semiring.engine.layouts import Layout
+from semiring.engine.memory import Memory
 from semiring.engine.records import DOUBLE, SEARCH, address, position
 from semiring.engine.template import Template
 from semiring.engine.walk import stack_width

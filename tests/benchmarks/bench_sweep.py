@@ -141,6 +141,15 @@ def user_grids():
         lambda: hand_grids.best_matches(*inputs, random.integers(100, 501, (16, 2))),
     )
     yield speed_row("The same, 16 of 100 to 500, with new lengths at each call", *times, "hand-written", 1)
+    inputs = normal(32, 40, 40) - 1, np.array(-1.0)
+    matched = global_alignments(*inputs).best().output
+    pair = (
+        lambda: global_alignments(*inputs).log_probability(matched),
+        partial(hand_grids.matches_log_probability, *inputs, matched),
+    )
+    np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-9)
+    what = "A user's grid: the log probability of its matches, without the gaps, 32 × 40 by 40"
+    yield speed_row(what, *side_by_side(*pair), "hand-written", 1)
 
 
 @semiring.builder(match="batch n m", opening="", going_on="", lengths="n m")

@@ -34,6 +34,36 @@ def _sum_over_alignments(weights, gap, lengths, marginals):
     return gaps
 
 
+def matches_log_probability(match, gap, outputs):
+    """Of each pair's matching just those positions in its second sequence."""
+    is_matched = np.zeros(match.shape[::2])
+    for row, output in zip(is_matched, outputs, strict=True):
+        row[output] = 1
+    return _log_ratios(np.exp(match), np.exp(gap), is_matched)
+
+
+@fast
+def _log_ratios(weights, gap, is_matched):
+    batch, n, m = weights.shape
+    ratios, every, given = np.empty(batch), np.empty(m + 1), np.empty(m + 1)
+    for b in range(batch):
+        every[0] = given[0] = 1.0
+        match, matched, skipped = weights[b], is_matched[b], gap * (1 - is_matched[b])
+        for j in range(m):
+            every[j + 1], given[j + 1] = every[j] * gap, given[j] * skipped[j]
+        for i in range(n):
+            before, own_before = every[0], given[0]
+            every[0] = given[0] = left = own_left = before * gap
+            for j in range(m):
+                above, own_above = every[j + 1], given[j + 1]
+                every[j + 1] = left = left * gap + (before * match[i, j] + above * gap)
+                through = own_before * match[i, j] * matched[j]
+                given[j + 1] = own_left = own_left * skipped[j] + (through + own_above * gap)
+                before, own_before = above, own_above
+        ratios[b] = np.log(given[m] / every[m])
+    return ratios
+
+
 def best_matches(match, gap, lengths):
     """For each pair, the positions in its second sequence that are matched."""
     matched, firsts = _needleman_wunsch(match, float(gap), lengths)
