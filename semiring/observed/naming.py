@@ -86,6 +86,8 @@ def named_by_cells(graph: Hypergraph, cells: Cells) -> dict[str, Named]:
 def named_by_lists(graph: Hypergraph, listing: Listing, outputs: list[Any]) -> tuple[list[Any], np.ndarray]:
     name, axes, hidden = listing.input, listing.value_axes, listing.hidden_axes
     keys = _keys_by_rules(graph, listing) or _keys_in_use(graph, listing) if hidden else [None] * graph.size
+    if graph._batch.is_shared(name) and any(own is None for own in keys):  # so that all mark it along the same axes
+        keys = [None] * graph.size
     named: list[dict[str, Named] | None] = []
     for output, own_keys in zip(outputs, keys, strict=True):
         indices = None if output is None else _indices(output, len(axes), name)
@@ -103,6 +105,9 @@ def _keys_by_rules(graph: Hypergraph, listing: Listing) -> list[np.ndarray]:
     if not graph._follows_its_rules or layout.template.edge_width:
         return []
     if not all(plan in _keys_of_plans for plan in layout.plans):
+        stores = (store for plan in layout.plans for store in plan.template.stores if store.name == listing.input)
+        if any(stream.indexed_axis in listing.hidden_axes for store in stores for stream in store.streams[1:]):
+            return []
         if not all(batch.arrays[name].size for name in layout.looked_up & batch.arrays.keys()):
             return []
         zeros = {

@@ -57,24 +57,25 @@ def narrow(graph: Hypergraph, outputs: list[Any]) -> Narrowed:
 def marked(
     graph: Hypergraph, named: list[dict[str, Named] | None], draw: Callable[[int], np.ndarray]
 ) -> tuple[Arrays, np.ndarray]:
-    """(marks on the named cells, each member's total of them). The members of a padded input are marked at once."""
-    padded = graph._batch.batched
+    """(marks on the named cells, each member's total of them). Only a packed input is marked a member at a time."""
+    batch = graph._batch
     groups: dict[tuple[str, tuple[int, ...], int | None], dict[int, np.ndarray]] = {}
     for member, own in enumerate(named):
         for name, (axes, indices) in (own or {}).items():
-            groups.setdefault((name, tuple(axes), None if name in padded else member), {})[member] = indices
-    marks = {name: np.zeros(graph._batch.arrays[name].shape) for name in {name for name, _, _ in groups}}
+            groups.setdefault((name, tuple(axes), member if name in batch.starts else None), {})[member] = indices
+    marks = {name: np.zeros(batch.arrays[name].shape) for name in {name for name, _, _ in groups}}
     placed, wanted = [], np.where([own is None for own in named], math.nan, 0.0)
     for (name, axes, alone), uses in groups.items():
         members, indices = np.repeat(list(uses), list(map(len, uses.values()))), np.concatenate(list(uses.values()))
         if alone is None:
-            view = np.moveaxis(marks[name], [axis + 1 for axis in axes], range(1, len(axes) + 1))
+            whole = marks[name] if name in batch.batched else marks[name][np.newaxis]
+            view = np.moveaxis(whole, [axis + 1 for axis in axes], range(1, len(axes) + 1))
         else:
             view = part_of(graph, name, marks[name], alone, axes)[np.newaxis]
         within = ((indices >= 0) & (indices < view.shape[1 : 1 + len(axes)])).all(axis=1) & (view.size > 0)
         wanted[members[~within]] = math.nan
         if len(members := members[within]):
-            at = (members * (alone is None), *indices[within].T)
+            at = (members * (name in batch.batched), *indices[within].T)
             view[at] = draw(len(members)).reshape(-1, *[1] * (view.ndim - len(at)))
             placed.append((members, view, at + (0,) * (view.ndim - len(at))))
     for members, view, at in placed:  # only now, since members may share a cell

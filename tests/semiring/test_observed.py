@@ -133,6 +133,33 @@ def test_after_a_condition_and_on_explicit_edges(listing_none):
     assert three.given({"weight": [2, 3, 0, 2]}).count() == 0
 
 
+@semiring.builder(word="batch n", emit="words tags", output=Listing("emit", 1, key=0))
+def tags_by_word(g, word, emit):
+    (n,), tag = word.shape, g.index(emit.shape[1])
+    read = g.items("read", n + 1)
+    g.rule(read[0])
+    for t in g.steps(n):
+        g.rule(read[t + 1], read[t], emit[word[t], tag])
+    return read[n]
+
+
+def test_hidden_indices_that_are_looked_up():
+    emit = np.arange(6.0).reshape(3, 2)
+    assert [tags_by_word([word], emit).score([1]) for word in (2, 0, 1)] == [5, 1, 3]
+    assert tags_by_word([[1, 1], [1, 2]], emit).score([[1, 1], [1, 1]]).tolist() == [6, 8]
+
+
+def test_members_of_different_lengths_may_share_the_listed_input():
+    @semiring.builder(bias="batch n", choice="n kinds", output=Listing("choice", 1))
+    def one_of(g, bias, choice):
+        chosen, place = g.items("chosen"), g.index(bias.shape[0])
+        g.rule(chosen, choice[place, g.index(choice.shape[1])], bias[place])
+        return chosen
+
+    bias = np.array([[-np.inf, -np.inf, 0], [0, 0, 0]])
+    assert one_of(bias, np.arange(6.0).reshape(3, 2), [3, 1]).score([[1], [1]]) == pytest.approx([5, 1])
+
+
 def test_a_member_with_no_such_derivation_leaves_the_rest(listing_none):
     graph = alignments(Listing("match", 1))(*_GRID)
     assert graph.given([[1, 0], [0]]).count() == [0, graph[1].given([0]).count()]
