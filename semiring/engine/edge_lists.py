@@ -20,17 +20,17 @@ class EdgeList:
     def __init__(self, code: Code, name: str, width: int) -> None:
         self._code, self._header, self._arity = code, Fields(HEADER, code.numbers), width - 2
         self._heads, self._tails, self._weights, self.count = (self._header[name, field] for field in range(4))
-        self._one = self._header["members_end"]
+        self.one = self._header["members_end"]
 
     def cells(self, edge: Int) -> list[Int]:
         """(head, tails, weight). The one stands for what an edge lacks."""
         code, is_own = self._code, self._weights.is_zero()
         items = [self._heads.int32(edge), *(self._tails.int32(edge * self._arity + k) for k in range(self._arity))]
         listed = code.choose(is_own, self._heads, self._weights).int32(edge)  # any array will do if there is none
-        return [*(item + self._one + 1 for item in items), code.least(code.choose(is_own, edge, listed), self._one)]
+        return [*(item + self.one + 1 for item in items), code.least(code.choose(is_own, edge, listed), self.one)]
 
     def item_of_goal(self, goal: Int) -> Int:
-        return self._header["goal_items"].int32(goal - self._header["goal"]) + self._one + 1
+        return self._header["goal_items"].int32(goal - self._header["goal"]) + self.one + 1
 
 
 class _Pass:
@@ -61,7 +61,7 @@ class _Pass:
             goes_on = head.equals(latest.get())
             before = [code.blended(goes_on, code.read(total), part) for total, part in zip(totals, zero, strict=True)]
             term = self._product([self._get(self.inner, cell) for cell in operands])
-            after = code.replay(self.work.plus, term, before)
+            after = code.replay(self.work.plus, list(map(code.fenced, term)), before)  # an addition waits less
             for total, part in zip(totals, after, strict=True):
                 code.write(total, part)
             self._set(self.inner, head, after)
@@ -75,10 +75,15 @@ class _Pass:
             self._add(self.outer, self.edges.item_of_goal(goal), self._get(self.outer, goal))
         with code.loop(code.integer(0), self.edges.count) as done:
             head, *operands = self.edges.cells(self.edges.count - done - 1)
+            weight = operands[-1]
             above, values = self._get(self.outer, head), [self._get(self.inner, cell) for cell in operands]
             for k, cell in enumerate(operands):
                 term = self._product([above, *values[:k], *values[k + 1 :]])
-                (self._set if cell is operands[-1] else self._add)(self.outer, cell, term)
+                if cell is not weight:
+                    # Sums for missing tails would wait for one another, so they go where the weight's is about to.
+                    term = code.replay(self.work.plus, term, self._get(self.outer, cell))
+                    cell = code.choose(cell.equals(self.edges.one), weight, cell, predictable=False)
+                self._set(self.outer, cell, term)
 
 
 @functools.cache

@@ -156,7 +156,7 @@ class Emitter(Code):
             self.builder.store(self.builder.extract_element(value, _INT32(0)), base.pointer(_FLOAT, index))
         elif not mask:
             if value.type == self.floats:  # of a choice that may keep what is there, LLVM would make a masked store
-                value = self._call(f"llvm.arithmetic.fence.v{self.width}f64", self.floats, value)
+                value = self.fenced(value)
             self.builder.store(value, self._run(base, index, value.type), align=1)
         elif _AVX512:
             self._masked("store", self._run(base, index, value.type), mask, value)
@@ -206,6 +206,10 @@ class Emitter(Code):
                 self._call("llvm.trap", ir.VoidType())
 
     # Arithmetic
+
+    def fenced(self, value: Any) -> Any:
+        """The same, but LLVM cannot merge the step that made it with the next."""
+        return self._call(f"llvm.arithmetic.fence.v{self.width}f64", self.floats, value)
 
     def as_floats(self, number: Int) -> Any:
         return splat(self.builder, self.builder.sitofp(number.value, _FLOAT), self.width)

@@ -225,7 +225,7 @@ class _Writer(Agenda):
     def _backward(self) -> Iterator[_Row]:
         algebra, every, stencils = self.algebra, self.every_outside_job, self.outside_stencils
         assigned = {job.head.reference.store for job in every if job.assigns}
-        # An explicit edge sets its weight's outside value, and adds to those of its tails, even if they are the one.
+        # An explicit edge sets its weight's outside value, and reads those of its tails, even if they are the one.
         added_to = self._stores(ONE) if self.template.edge_width else self._wanted(MEMBER)
         for stores in (self._wanted(SHARED), added_to):
             yield from self._fill([store for store in stores if store not in assigned], algebra.zero, outside=True)
