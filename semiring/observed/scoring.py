@@ -8,7 +8,7 @@ import numpy as np
 
 from semiring.derivations import Cells
 from semiring.hypergraph import Arrays, Hypergraph, Posterior
-from semiring.observed.grading import MODERATE, Fullest
+from semiring.observed.grading import Fullest
 from semiring.observed.naming import joined_keys, outputs_of, part_of, with_listed_input
 from semiring.observed.narrowing import Narrowed, narrow, without_short_ways
 from semiring.observed.ordering import in_order
@@ -66,8 +66,6 @@ class Scored:
         self._kept, self._settled, self._marginals = kept, members, {}
         if members.any():
             posterior = kept.inside_outside(*self._names) if self._names else Posterior(kept.log_partition(), {})
-            if isinstance(kept, Fullest):
-                self._settled = members & (np.abs(posterior.log_partition) < MODERATE)
             self.scores = np.where(self._settled, posterior.log_partition, -math.inf)
             self._marginals = posterior.marginals
 
@@ -107,7 +105,7 @@ class Scored:
 def _at_once(narrowed: Narrowed) -> tuple[Hypergraph, np.ndarray]:
     """(a graph, the members whose derivations in that are just those with their outputs)."""
     graph, ordered = narrowed.graph, in_order(narrowed)
-    if (ordered & ~narrowed.exact & (narrowed.most == narrowed.wanted)).any() and graph._follows_its_rules:
-        fullest = Fullest(narrowed)
-        return fullest, fullest.has_output & ordered
+    are_fullest = ordered & (narrowed.most == narrowed.wanted)
+    if (are_fullest & ~narrowed.exact).any() and graph._follows_its_rules:
+        return Fullest(narrowed), are_fullest
     return graph, narrowed.exact & ordered
