@@ -46,6 +46,8 @@ class Axis(NamedTuple):
     backward: bool = False
     steps: bool = False
     """Whether it is the steps from this one on, of which a call takes no more than STEPS_AT_ONCE."""
+    last: int = 0
+    """If it has the lanes and a constant extent, how many indices are left after the tiles, which need no mask then."""
 
 
 class Operand(NamedTuple):
@@ -170,13 +172,19 @@ class _Nest:
                 if a in self.strides[operand]:
                     self._anchor(operand, point, known)
         starts = [emitter.integer(0)]
+
+        def go_in(places: list[_Place]) -> None:
+            self._loops(a + 1, stop, [(*point, place) for point in tile for place in places], dict(known), body)
+
         for size in axis.tiles:
-            with emitter.loop(starts[-1], extent - (size - 1) * unit, size * unit, starts) as counter:
+            with emitter.loop(starts[-1], extent - axis.last - (size - 1) * unit, size * unit, starts) as counter:
                 first, way = (extent - counter - 1, -unit) if axis.backward else (counter, unit)
                 places = [_Place(first, k * way, None) for k in range(size)]
-                if axis.lanes:
+                if axis.lanes and not axis.last:
                     places[-1] = places[-1]._replace(mask=emitter.first_lanes(extent - counter - places[-1].offset))
-                self._loops(a + 1, stop, [(*point, place) for point in tile for place in places], dict(known), body)
+                go_in(places)
+        if axis.last:
+            go_in([_Place(starts[-1], k, emitter.known_lanes(axis.last - k)) for k in range(0, axis.last, LANES)])
 
     def _distance(self, operand: int, a: int, index: Int) -> Int:
         """In floats."""
@@ -209,7 +217,10 @@ class _Nest:
         anchor = self._anchor(operand, point, known)
         if lanes is None or lanes not in strides:
             return anchor, index, int(self.operands[operand].members), None
-        return anchor, index, strides[lanes], point[lanes].mask
+        mask = point[lanes].mask
+        if mask and operand in range(1, 1 + self.pattern.summed) and len(strides) > 1:  # loaded too often for pieces
+            mask = Int(mask.builder, mask.value)
+        return anchor, index, strides[lanes], mask
 
     def _source(self, operand: int, point: Point, known: Known) -> Value:
         if self.carry and operand - 1 == self.pattern.carried:

@@ -24,6 +24,15 @@ HALVINGS = (1, 2, 4)[: LANES // 4 + 1]
 """The powers of two below LANES."""
 
 
+class _KnownLanes(Int):
+    """A mask that is known as the code is emitted. Its floats move in whole pieces, which a processor can pass from
+    a store to the next load; a masked store holds up any load that is near it."""
+
+    def __init__(self, builder: Any, width: int, count: int) -> None:
+        super().__init__(builder, ir.Constant(ir.VectorType(ir.IntType(1), width), [k < count for k in range(width)]))
+        self.pieces = [range(count & -2 * size, count & -size) for size in HALVINGS[::-1] if count & size]
+
+
 class Emitter(Code):
     """Emits one kernel, whose floats are all `width` lanes wide. A mask of None is all lanes."""
 
@@ -61,8 +70,11 @@ class Emitter(Code):
     def first_lanes(self, count: Int) -> Int:
         return self.lane_numbers.less(count)
 
+    def known_lanes(self, count: int) -> Int | None:
+        return _KnownLanes(self.builder, self.width, count) if count < self.width else None
+
     def _shuffled(self, a: Any, b: Any, order: Sequence[int]) -> Any:
-        return self.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT32, self.width), list(order)))
+        return self.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT32, len(order)), list(order)))
 
     def swapped(self, vector: Any, distance: int) -> Any:
         """Each lane exchanged with the one `distance` away."""
@@ -143,8 +155,18 @@ class Emitter(Code):
             return self.gather(base + index * 8, self.lane_numbers * stride, mask, blank)
         if stride == 0:
             return splat(self.builder, self.builder.load(base.pointer(_FLOAT, index)), self.width)
+        if isinstance(mask, _KnownLanes):
+            return self._load_pieces(base + index * 8, mask.pieces, blank)
         place = self._run(base, index, self.floats)
         return self._masked("load", place, mask, self.constant(blank)) if mask else self.builder.load(place, align=8)
+
+    def _load_pieces(self, base: Int, pieces: list[range], blank: float) -> Any:
+        value, lanes = self.constant(blank), range(self.width)
+        for piece in pieces:
+            part = self.builder.load(self._run(base, piece.start, ir.VectorType(_FLOAT, len(piece))), align=8)
+            part = self._shuffled(part, part, [lane % len(piece) for lane in lanes])
+            value = self._shuffled(value, part, [lane + self.width * (lane in piece) for lane in lanes])
+        return value
 
     def store(self, value: Any, base: Int, index: Int | int, stride: Int | int, mask: Int | None = None) -> None:
         """As `load`; a stride of 0 stores the first lane alone."""
@@ -158,6 +180,10 @@ class Emitter(Code):
             if value.type == self.floats:  # of a choice that may keep what is there, LLVM would make a masked store
                 value = self.fenced(value)
             self.builder.store(value, self._run(base, index, value.type), align=1)
+        elif isinstance(mask, _KnownLanes):
+            for piece in mask.pieces:
+                part = self._shuffled(value, value, piece)
+                self.builder.store(part, self._run(base + index * 8, piece.start, part.type), align=8)
         elif _AVX512:
             self._masked("store", self._run(base, index, value.type), mask, value)
         else:  # a masked store takes many cycles there

@@ -205,19 +205,20 @@ def schedule(template: Template, job: Job, members: bool, guest: bool = False) -
         moves = tuple(_movement(reference, axis, bundle.listed and axis is serial) for axis in axes)
         return Operand(use.planes, moves, members and reference.store.kind != records.SHARED)
 
+    def loop(axis: Variable) -> Axis:
+        sizes, last = tiles.get(axis, (1,)), 0
+        if axis is lanes and axis in bundle.axes and not _grows(job, axis) and (size := bundle.axes[axis].constant) > 0:
+            last = (size - 1) % (sizes[0] * LANES) + 1
+            sizes = sizes[: last < size]
+        is_serial = axis is serial
+        return Axis(
+            sizes, axis is lanes, is_serial and bundle.listed, is_serial and job.backward, axis not in bundle.axes, last
+        )
+
     pattern = Pattern(
         job.work,
         LANES if (members and not guest) or lanes else 1,
-        tuple(
-            Axis(
-                tiles.get(axis, (1,)),
-                lanes=axis is lanes,
-                listed=axis is serial and bundle.listed,
-                backward=axis is serial and job.backward,
-                steps=axis not in bundle.axes,
-            )
-            for axis in axes
-        ),
+        tuple(map(loop, axes)),
         len(axes) - len(summed),
         operand(job.head),
         tuple(map(operand, sources)),
