@@ -14,6 +14,8 @@ from semiring.language.affine import Affine, Role, Variable
 from semiring.language.cells import MAX_RANK, Cell, Rule, Site, Table
 from semiring.language.rules import Recurrence, Steps
 
+_SUMMED_AGAIN = 6  # so few terms are quicker to add twice than to keep
+
 
 class Stream(NamedTuple):
     """How a table's cell finds a cell of an input: on each axis, one of the table's coordinates (or -1) plus an offset.
@@ -300,6 +302,9 @@ def _factor(bundle: Bundle, stores: list[Store]) -> None:
     varying = tuple(operand for operand in operands if operand.variables & summed)
     fixed = tuple(operand for operand in operands if not operand.variables & summed)
     if len(varying) < 2 or not fixed or bundle.listed or bundle.scanned:
+        return
+    terms = [bundle.axes[variable] for variable in summed]
+    if not any(size.terms for size in terms) and math.prod(size.constant for size in terms) <= _SUMMED_AGAIN:
         return
     kept = {variable: extent for variable, extent in bundle.axes.items() if variable not in summed}
     if not bundle.head.tells_apart([*kept, *([bundle.steps.step] if bundle.steps else [])]):

@@ -46,6 +46,7 @@ MODELS = {
     "trees": (grammars.dependency_trees, lambda n, m: [(n + 1, n + 1)], []),
     "labelled": (grammars.labelled_dependency_trees, lambda n, m: [(n + 1, n + 1, 2)], []),
     "chains": (grammars.tag_sequences, lambda n, m: [(n, 3)], [(3, 3)]),
+    "chains of more tags": (grammars.tag_sequences, lambda n, m: [(n, 7)], [(7, 7)]),
     "own transitions": (grammars.tag_sequences, lambda n, m: [(n, 3), (3, 3)], []),
     "spans": (grammars.span_trees, lambda n, m: [(n, n + 1, 2)], []),
     "pcfg": (grammars.dense_pcfg, lambda n, m: [(n, 2)], [(2, 4, 4), (2,)]),

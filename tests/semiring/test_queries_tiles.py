@@ -70,7 +70,7 @@ def test_trees(n, batch, scale):
 
 @BATCHES
 @SCALES
-@pytest.mark.parametrize(("n", "tags"), [(70, 1), (18, 8), (35, 9), (9, 17), (17, 39)])
+@pytest.mark.parametrize(("n", "tags"), [(70, 1), (40, 3), (20, 6), (20, 7), (18, 8), (35, 9), (9, 17), (17, 39)])
 def test_chains(n, tags, batch, scale):
     random = np.random.default_rng(n)
     emit, transition = scale * random.normal(size=(batch, n, tags)), scale * random.normal(size=(tags, tags))
