@@ -17,7 +17,8 @@ from semiring.semirings import Real
 NEVER = 2**62
 """The cycles of a block that is too large."""
 _CALL = 50
-_CACHE_BYTES = 2**20
+_CACHE_BYTES, _LAST_CACHE_BYTES = 2**20, 10 * 2**20
+_CYCLES_A_BYTE = 0.35  # of a chart, past what the last cache holds
 _LARGEST_BLOCK_BYTES = 2**28
 
 
@@ -48,5 +49,7 @@ def _note_cycles(plan: int, lanes_axes: Any) -> None:
         spills = grows and block_bytes > 2 * _CACHE_BYTES
         alone += (rule.stop - rule.start) * (_CALL + 1.3 * vectors)
         together += (rule.stop - rule.start) * (_CALL + edges * (1.3 if spills else 1.0))
+    # With few edges to a cell, a large chart waits for memory, and a block's is the first to be large.
+    together = max(together, _CYCLES_A_BYTE * (block_bytes - _LAST_CACHE_BYTES))
     header.alone_cycles = alone
     header.together_cycles = together if block_bytes <= _LARGEST_BLOCK_BYTES else NEVER
