@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiring.engine.lists import lists_of
+from semiring.engine.lists import in_bulk, lists_of
 from semiring.errors import SemiringError
 
 Cells = dict[str, list[Any]]
@@ -67,10 +67,11 @@ class Found:
 
     def cells(self) -> list[Cells]:
         if self._cells is None:
-            cells: list[Cells] = [{} for _ in self.owners]
-            for name, (starts, indices) in self.used.items():
-                for own, used in zip(cells, lists_of(indices, starts, np.arange(indices.shape[1])), strict=True):
-                    own[name] = used
+            with in_bulk(len(self.owners)):
+                cells: list[Cells] = [{} for _ in range(len(self.owners))]
+                for name, (starts, indices) in self.used.items():
+                    for own, used in zip(cells, lists_of(indices, starts, np.arange(indices.shape[1])), strict=True):
+                        own[name] = used
             self._cells = cells
         return self._cells
 
@@ -83,12 +84,13 @@ class Found:
         return self._outputs
 
     def by_member(self) -> list[list["Derivation"]]:
-        lists: list[list[Derivation]] = [[] for _ in range(self.members)]
-        for number, owner in enumerate(self.owners.tolist()):
-            derivation = Derivation()  # an __init__ would take longer than drawing a short sample does
-            derivation._found = self
-            derivation._number = number
-            lists[owner].append(derivation)
+        with in_bulk(len(self.owners)):
+            lists: list[list[Derivation]] = [[] for _ in range(self.members)]
+            for number, owner in enumerate(self.owners.tolist()):
+                derivation = Derivation()  # an __init__ would take longer than drawing a short sample does
+                derivation._found = self
+                derivation._number = number
+                lists[owner].append(derivation)
         return lists
 
 

@@ -1,6 +1,9 @@
 """Turns runs of an array into Python lists, by the interpreter's own functions. A slice of a list takes longer to make
 than a short derivation takes to find."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,13 +19,29 @@ _put_in_list, _put_in_tuple = (
     types.ExternalFunction(name, types.int32(_OBJECT, types.intp, _OBJECT))
     for name in ("PyList_SetItem", "PyTuple_SetItem")
 )
+_FEW_OBJECTS, _AS_USUAL = 500, contextlib.nullcontext()
 u = np.uint64
+
+
+def in_bulk(objects: int) -> contextlib.AbstractContextManager[None]:
+    """For making so many objects, none of them garbage. Collections on the way would take longer than the making."""
+    return _uncollected() if objects > _FEW_OBJECTS and gc.isenabled() else _AS_USUAL
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def lists_of(rows: np.ndarray, starts: np.ndarray, columns: np.ndarray) -> list[list[Any]]:
     """Those columns of the rows between each start and the next: as tuples, or as integers if there is one."""
     lists: list[Any] = [None] * (len(starts) - 1)
-    _fill(id(lists), rows, starts, columns)
+    with in_bulk(len(lists) if len(columns) == 1 else len(rows)):
+        _fill(id(lists), rows, starts, columns)
     return lists
 
 
