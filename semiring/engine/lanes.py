@@ -163,8 +163,11 @@ class Emitter(Code):
     def _load_pieces(self, base: Int, pieces: list[range], blank: float) -> Any:
         value, lanes = self.constant(blank), range(self.width)
         for piece in pieces:
-            part = self.builder.load(self._run(base, piece.start, ir.VectorType(_FLOAT, len(piece))), align=8)
-            part = self._shuffled(part, part, [lane % len(piece) for lane in lanes])
+            if len(piece) == 1:  # LLVM can abort at a vector of one lane that is cut from a wider one
+                part = self.load(base, piece.start, 0)
+            else:
+                part = self.builder.load(self._run(base, piece.start, ir.VectorType(_FLOAT, len(piece))), align=8)
+                part = self._shuffled(part, part, [lane % len(piece) for lane in lanes])
             value = self._shuffled(value, part, [lane + self.width * (lane in piece) for lane in lanes])
         return value
 
@@ -181,9 +184,7 @@ class Emitter(Code):
                 value = self.fenced(value)
             self.builder.store(value, self._run(base, index, value.type), align=1)
         elif isinstance(mask, _KnownLanes):
-            for piece in mask.pieces:
-                part = self._shuffled(value, value, piece)
-                self.builder.store(part, self._run(base + index * 8, piece.start, part.type), align=8)
+            self._store_pieces(value, base + index * 8, mask.pieces)
         elif _AVX512:
             self._masked("store", self._run(base, index, value.type), mask, value)
         else:  # a masked store takes many cycles there
@@ -192,6 +193,14 @@ class Emitter(Code):
                     self._masked("store", self._run(base, index, value.type), mask, value)
                 with every:
                     self.store(value, base, index, 1)
+
+    def _store_pieces(self, value: Any, base: Int, pieces: list[range]) -> None:
+        for piece in pieces:
+            if len(piece) == 1:
+                part = self.builder.extract_element(value, _INT32(piece.start))
+            else:
+                part = self._shuffled(value, value, piece)
+            self.builder.store(part, self.builder.bitcast(base.pointer(_FLOAT, piece.start), part.type.as_pointer()), 8)
 
     def precisions(self, tagged: Int) -> Iterator[tuple[bool, Int]]:
         """(whether an array is float32, its address), in a branch for each. See `records.tagged_address`."""
