@@ -90,13 +90,14 @@ def lanes_axis(job: Job) -> Variable | None:
     extents.pop(_serial_axis(job, extents), None)  # type: ignore[arg-type]
     summed = {variable for variable in extents if variable not in head.variables}
     terms = math.prod(extents[variable] for variable in summed)
+    working = len(job.work.steps) / 2 if isinstance(job.work, Formula) else 0
 
     def cycles(axis: Variable | None) -> float:
         def access(reference: Reference) -> float:
             return 0.5 if axis is None or axis not in reference.variables else 1 if reference.is_contiguous(axis) else 6
 
         sources = (access(use.reference) / (1 if use.reference.variables & summed else terms) for use in job.sources)
-        each = max(1.0, sum(sources)) + 2 * access(head) / terms
+        each = max(1.0, sum(sources)) + 2 * access(head) / terms + working
         if axis is None:
             return each
         return each * math.ceil(extents[axis] / LANES) / extents[axis] + (6 / terms if axis in summed else 0)
