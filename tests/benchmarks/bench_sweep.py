@@ -32,7 +32,7 @@ def every_length_differs():
 
 @benchmark
 def odd_shapes():
-    for batch, n, tags in [(3, 5000, 4), (1, 5000, 50), (16, 500, 50), (16, 50, 257)]:
+    for batch, n, tags in [(3, 5000, 4), (1, 5000, 2), (1, 5000, 4), (1, 5000, 50), (16, 500, 50), (16, 50, 257)]:
         yield race_chains(
             f"Chain marginals, {batch} × {n:,} words, {tags} tags", normal(batch, n, tags), normal(tags, tags), 1
         )
@@ -70,7 +70,7 @@ def best_derivations():
     ]
     cases += [
         (f"{b} × {n:,} words, {k} tags", grammars.tag_sequences, by_hand.best_tags, [(b, n, k), (k, k)])
-        for b, n, k in [(64, 25, 17), (64, 25, 50), (3, 5000, 4)]
+        for b, n, k in [(64, 25, 17), (64, 25, 50), (3, 5000, 4), (1, 5000, 2), (8, 20_000, 17)]
     ]
     for what, builder, yardstick, shapes in cases:
         inputs = [normal(*shape) for shape in shapes]
@@ -87,7 +87,8 @@ def outputs(lists):
 
 @benchmark
 def other_queries():
-    for (batch, n, tags), k, samples in [((64, 25, 17), 10, 20), ((16, 40, 45), 100, 1), ((2, 2000, 4), 2, 100)]:
+    cases = [((64, 25, 17), 10, 20), ((16, 40, 45), 100, 1), ((2, 2000, 4), 2, 100), ((1000, 5, 5), 3, 10)]
+    for (batch, n, tags), k, samples in cases:
         inputs = normal(batch, n, tags), normal(tags, tags)
         graph = partial(grammars.tag_sequences, *inputs)
         races = {
@@ -104,7 +105,7 @@ def other_queries():
         for what, pair in races.items():
             if "Samples" not in what:
                 np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-9)
-            yield speed_row(f"{what}, {batch} × {n:,} words, {tags} tags", *side_by_side(*pair), "hand-written", 1)
+            yield speed_row(f"{what}, {batch:,} × {n:,} words, {tags} tags", *side_by_side(*pair), "hand-written", 1)
 
 
 @semiring.builder(match="batch n m", gap="", lengths="n m", output=semiring.Listing("match", 1))
@@ -123,10 +124,13 @@ def global_alignments(g, match, gap):
 
 @benchmark
 def user_grids():
-    for batch, least, most in [(256, 20, 20), (64, 10, 40), (32, 100, 150), (1, 300, 300)]:
+    sizes = [(256, 20, 20), (1, 300, 300), (16, 300, 300), (1, 700, 10)]
+    cases = {f"{b} × {n:,} by {m}": np.tile((n, m), (b, 1)) for b, n, m in sizes}
+    for batch, least, most in [(64, 10, 40), (32, 100, 150)]:
         lengths = np.random.default_rng(0).integers(least, most + 1, (batch, 2))
-        inputs = normal(batch, most, most) - 1, np.array(-1.0), lengths
-        what = f"{batch} × {most} by {most}" if least == most else f"{batch} of {least} to {most} by the same"
+        cases[f"{batch} of {least} to {most} by the same"] = lengths
+    for what, lengths in cases.items():
+        inputs = normal(len(lengths), *lengths.max(axis=0)) - 1, np.array(-1.0), lengths
         graph = partial(global_alignments, *inputs)
         sums = (lambda g=graph: tuple(g().marginals().values())), partial(hand_grids.match_marginals, *inputs)
         bests = (lambda g=graph: g().best().output), partial(hand_grids.best_matches, *inputs)

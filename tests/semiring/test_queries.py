@@ -1,5 +1,6 @@
 """What `semiring.testing` does not ask of each query: larger samples, exact beams, batches of conditions, bad input."""
 
+import gc
 import itertools
 import math
 import pickle
@@ -326,3 +327,15 @@ def test_a_condition_is_a_cell_a_list_of_cells_or_a_mask():
 def test_a_slice_of_a_batch_is_refused():
     with pytest.raises(SemiringError, match="one member's number"):
         subsets(np.zeros((3, 2)))[:2]
+
+
+@pytest.mark.parametrize("was_on", [True, False])
+def test_many_derivations_leave_the_collector_as_it_was(was_on):
+    graph = grammars.tag_sequences(np.zeros((3, 2)), np.zeros((2, 2)))
+    (gc.enable if was_on else gc.disable)()
+    try:
+        drawn = graph.sample(2000, seed=0)
+        assert len({tuple(own.output) for own in drawn}) == len({tuple(own.cells["emit"]) for own in drawn}) == 8
+        assert gc.isenabled() == was_on
+    finally:
+        gc.enable()
