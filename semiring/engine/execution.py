@@ -13,6 +13,7 @@ from semiring.engine.float_flags import float_flags
 from semiring.engine.jobs import Job
 from semiring.engine.passes import Pass
 from semiring.engine.records import DOUBLE, SINGLE, address, tagged_address
+from semiring.errors import SemiringError
 from semiring.semirings import Real, Viterbi
 from semiring.threads import parallel_map
 
@@ -148,10 +149,21 @@ def _run_wide(batch: Batch, job: Job, run: Pass, addresses: list[int], goals: np
     members = np.concatenate([order[first : first + count] for _, first, count, *_ in job.blocks.tolist()])
     mantissas, exponents, taken_out = wide[members, :, :-1:2], wide[members, :, 1:-1:2], wide[members, :, -1:]
     total, exponent = mantissas[..., :1], exponents[..., :1]
+    if run.wanted or run.algebra.planes > 2:
+        refuse_vast(exponent)
     with np.errstate(all="ignore"):
         ratios = np.where(total > 0, mantissas[..., 1:] / total * np.exp2(exponents[..., 1:] - exponent), 0)
         log_total = np.log(total) + (exponent * math.log(2) + taken_out)
     goals.reshape(*wide.shape[:2], -1)[members] = np.concatenate([log_total, ratios, taken_out], axis=-1)
+
+
+def refuse_vast(exponents: np.ndarray) -> None:
+    """Of totals. Past 2^53 they are rounded, so that a ratio to a total may be out by any power of two."""
+    for exponent in exponents[np.isfinite(exponents) & (np.abs(exponents) >= 2.0**52)][:1]:
+        raise SemiringError(
+            f"even the best derivation has a score near {exponent * math.log(2):.0e}, which is too far from 0 for "
+            "probabilities to be worked out; forbid cells with -inf, and give lengths for padding"
+        )
 
 
 def over_charts(batch: Batch, run: Pass, visit: Callable[[Job, Call], Result], values: Values = ()) -> list[Result]:

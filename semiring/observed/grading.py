@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from semiring.engine.algebra import built_in
-from semiring.engine.execution import Outcome, Values, execute
+from semiring.engine.execution import Outcome, Values, execute, refuse_vast
 from semiring.engine.formulas import maximum, where
 from semiring.engine.passes import Outside, Pass
 from semiring.hypergraph import Hypergraph
@@ -59,5 +59,7 @@ class Fullest(Hypergraph):
     ) -> Outcome:
         run = Pass(built_in(_Graded), False, Outside.MARGINALS if wanted else Outside.NONE, wanted)
         goals, marginals = execute(self._batch, run, [self._marks], self._factors(factors))
+        if wanted:
+            refuse_vast(goals[:, 1])
         with np.errstate(divide="ignore"):
             return Outcome(np.log(goals[:, :1]) + goals[:, 1:2] * math.log(2), marginals)

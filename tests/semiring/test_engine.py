@@ -256,3 +256,22 @@ def test_explicit_graphs_of_near_sizes_keep_their_own_edges():
     for n, graph in zip(sizes, graphs, strict=True):
         assert graph.best().score == graph.kbest(2)[0].score == graph.inside(semiring.Viterbi)[n - 1] == n
         np.testing.assert_allclose(graph.marginals()["weight"], np.ones(n))
+
+
+@pytest.mark.parametrize("mask", [-1e16, -1e30, np.finfo(float).min, 1e30])
+def test_a_vast_score_in_every_derivation_is_refused_where_it_would_spoil_probabilities(mask):
+    span = np.random.default_rng(0).normal(size=(5, 6, 2))
+    span[4, 5] = mask
+    graph = grammars.span_trees(span)
+    assert graph.best_score() == pytest.approx(mask)
+    for query in (graph.marginals, graph.entropy, lambda: graph.expectation(span=np.ones_like(span))):
+        with pytest.raises(semiring.SemiringError, match="forbid cells with -inf"):
+            query()
+
+
+def test_a_vast_mask_that_can_be_avoided_forbids():
+    masked, forbidden = np.random.default_rng(0).normal(size=(2, 5, 6, 2))[[0, 0]]
+    masked[1, 3], forbidden[1, 3] = -1e30, -np.inf
+    ours, expected = grammars.span_trees(masked), grammars.span_trees(forbidden)
+    assert ours.marginals()["span"] == pytest.approx(expected.marginals()["span"])
+    assert ours.entropy() == pytest.approx(expected.entropy())

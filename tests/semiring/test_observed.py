@@ -199,3 +199,9 @@ def test_sifting_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setenv("SEMIRING_MAX_CHART_BYTES", "5M")
     with pytest.raises(semiring.LimitError, match="edges that have this output"):
         graph.given([0, 1] * 11 + [0])
+
+
+def test_the_gradient_of_a_vast_score_is_refused():
+    graph = alignments(Listing("match", (0, 1), key=0))(np.zeros((3, 3)), -1e30)
+    with pytest.raises(semiring.SemiringError, match="forbid cells with -inf"):
+        scoring.Scored(graph, [[(1, 1)]], ["match"])
