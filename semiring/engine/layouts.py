@@ -1,11 +1,13 @@
 """A batch's members, sorted by their lengths, and the plan of each."""
 
 import functools
+import math
 from collections import Counter
 
 import numpy as np
 
 from semiring.engine.jobs import Job, jobs_of
+from semiring.engine.lanes import LANES
 from semiring.engine.plan import Plan
 from semiring.engine.records import MEMBER, address
 from semiring.engine.shelves import Shelf
@@ -78,9 +80,21 @@ def layout_of_alike(plan: Plan, batch: int | None) -> Layout:
     return Layout(plan, lengths, batch is not None, np.arange(size), np.array([plan.address]).repeat(size))
 
 
+def _by_nearness(lengths: np.ndarray) -> np.ndarray:
+    """An order in which each block's members are near in all their lengths: by slabs of the last, then by the rest."""
+    order, size = np.lexsort(lengths.T), len(lengths)
+    if lengths.shape[1] == 1 or size < 4 * LANES:
+        return order
+    spread = lengths.item(order.item(-1), -1) - lengths.item(order.item(0), -1)
+    if size > 4 * LANES * spread:  # then each of the last length's values has blocks to itself
+        return order
+    slabs = np.arange(-size, 0) // (LANES * round(math.sqrt(size / LANES)))
+    return order[np.lexsort((*lengths.take(order, axis=0).T[::-1], slabs))]
+
+
 def layout_by_lengths(shelf: Shelf, lengths: np.ndarray) -> Layout:
-    own_plans = shelf.addresses(lengths, order := np.lexsort(lengths.T))
+    own_plans = shelf.addresses(lengths, order := _by_nearness(lengths))
     longest = shelf.plans[own_plans.item(-1)]
-    if own_plans.item(0) == longest.address:
+    if own_plans.item(0) == longest.address and (own_plans == longest.address).all():
         return layout_of_alike(longest, len(order))
     return Layout(longest, lengths, True, order, own_plans, shelf)

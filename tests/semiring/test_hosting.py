@@ -225,3 +225,15 @@ def test_lengths_that_no_member_has_are_no_concern_of_the_builder():
     for late in np.zeros(8), np.append(np.zeros(8), [np.nan] * 8):
         graph = grid(np.zeros((4, 6, 6)), late, [(3, 6), (4, 5), (5, 4), (6, 3)])
         assert np.allclose(graph.log_partition(), [graph[member].log_partition() for member in range(4)])
+
+
+@pytest.mark.parametrize(
+    "lengths", [np.random.default_rng(0).integers(0, 9, (70, 2)), np.array([(5, 0)] + [(2, 8)] * 47)], ids=len
+)
+def test_many_members_that_differ_in_two_lengths(lengths):
+    random = np.random.default_rng(0)
+    inputs = [random.normal(size=(len(lengths), *shape)) for shape in ((8, 8), (8,), (8,))]
+    graph = grammars.edit_scripts(*inputs, lengths=lengths)
+    members = [graph[member] for member in range(graph.size)]
+    assert graph.log_partition() == pytest.approx([alone.log_partition() for alone in members], rel=1e-12)
+    assert graph.best().output == [alone.best().output for alone in members]
