@@ -272,12 +272,9 @@ class Emitter(Code):
         return self.builder.select(truth.value, if_true, if_false) if truth else if_true
 
     def blended(self, truth: Int, if_true: Any, if_false: Any) -> Any:
-        """As `where`, by a mask of bits. Of a lone truth LLVM would make a branch, however hard that is to predict."""
-        builder, mask = self.builder, Int(self.builder, self.builder.sext(truth.value, _INT)).opaque()
-        bits = splat(builder, mask.value, self.width)
-        kept = builder.and_(bits, builder.bitcast(if_true, self.ints))
-        other = builder.and_(builder.not_(bits), builder.bitcast(if_false, self.ints))
-        return builder.bitcast(builder.or_(kept, other), self.floats)
+        """As `where`, by comparing floats. Of a lone truth LLVM would make a branch, however hard to predict."""
+        number = self.as_floats(self.choose(truth, 1, 0).opaque())
+        return self.where(self.greater(number, self.constant(0)), if_true, if_false)
 
     def larger(self, a: Any, b: Any) -> Any:
         return self.where(self.greater(a, b), a, b)
