@@ -91,7 +91,8 @@ def _cut(
             other = array_at(plans[left - 1 - near], 1, HEADER)[0]
             if other.template != header.template:
                 break
-            near, alike, apart = near + 1, alike + (other.address == plan), apart + other.alone_cycles
+            alike += alike == near and other.address == plan  # others may lie between those of one plan
+            near, apart = near + 1, apart + other.alone_cycles
             dearest = max(dearest, other.together_cycles)
         kind, count, cycles = ALONE, 1, header.alone_cycles
         if not in_lanes:

@@ -9,6 +9,7 @@ import grammars
 import semiring
 from semiring.engine import hosting, jobs
 from semiring.engine.records import HOSTED
+from tests.benchmarks.bench_sweep import warpings
 from tests.semiring.test_shortcuts import folds
 
 
@@ -237,3 +238,11 @@ def test_many_members_that_differ_in_two_lengths(lengths):
     members = [graph[member] for member in range(graph.size)]
     assert graph.log_partition() == pytest.approx([alone.log_partition() for alone in members], rel=1e-12)
     assert graph.best().output == [alone.best().output for alone in members]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_members_that_are_alike_may_lie_apart_in_the_order(seed):
+    random = np.random.default_rng(seed)
+    lengths = random.integers(4, 9, (24, 2)).repeat(random.integers(1, 8, 24), axis=0)
+    graph = warpings(random.normal(size=(len(lengths), 8, 8)), 4, lengths=lengths)  # a band hosts no guests
+    assert graph.log_partition() == pytest.approx([graph[k].log_partition() for k in range(graph.size)], rel=1e-12)
