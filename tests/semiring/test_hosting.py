@@ -7,9 +7,9 @@ import pytest
 
 import grammars
 import semiring
-from semiring.engine import hosting, jobs
+from semiring.engine import hosting, jobs, layouts
 from semiring.engine.records import HOSTED
-from tests.benchmarks.bench_sweep import warpings
+from tests.benchmarks.bench_sweep import global_alignments, warpings
 from tests.semiring.test_shortcuts import folds
 
 
@@ -240,9 +240,10 @@ def test_many_members_that_differ_in_two_lengths(lengths):
     assert graph.best().output == [alone.best().output for alone in members]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_members_that_are_alike_may_lie_apart_in_the_order(seed):
-    random = np.random.default_rng(seed)
-    lengths = random.integers(4, 9, (24, 2)).repeat(random.integers(1, 8, 24), axis=0)
-    graph = warpings(random.normal(size=(len(lengths), 8, 8)), 4, lengths=lengths)  # a band hosts no guests
+@pytest.mark.parametrize("model", [warpings, global_alignments], ids=["with no guests", "with guests"])
+def test_members_may_be_in_any_order(model, monkeypatch):
+    random = np.random.default_rng(0)
+    monkeypatch.setattr(layouts, "_by_nearness", lambda lengths: random.permutation(len(lengths)))
+    lengths = np.array([(8, 8)] * 80 + [(7, 8), (8, 7), (6, 6), (3, 4)] * 4)
+    graph = model(random.normal(size=(len(lengths), 8, 8)), 4, lengths=lengths)
     assert graph.log_partition() == pytest.approx([graph[k].log_partition() for k in range(graph.size)], rel=1e-12)
